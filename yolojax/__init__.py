@@ -1,0 +1,1 @@
+"""Compare box losses by training YOLOv3 in JAX."""

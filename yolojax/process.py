@@ -1,0 +1,35 @@
+"""Settings of the operating-system process. Only commands and sweep workers change them."""
+
+import ctypes
+import os
+import platform
+
+import platformdirs
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # From glibc's malloc.h.
+_INT_MAX = 2**31 - 1
+
+
+def usable_cores() -> list[int]:
+    if hasattr(os, "sched_getaffinity"):
+        return sorted(os.sched_getaffinity(0))
+    return list(range(os.cpu_count() or 1))
+
+
+def pin_to(cores: list[int]) -> None:
+    """Call before JAX starts, which sizes its thread pool by the cores it may use."""
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, cores)
+
+
+def tune_for_training() -> None:
+    """Call before JAX is imported, which is when it reads the environment."""
+    cache = platformdirs.user_cache_path("yolojax") / "compiled"
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache))
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.5")
+    if platform.libc_ver()[0] == "glibc":
+        # XLA frees its buffers after every step. Keeping them saves faulting each page in again.
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_TRIM_THRESHOLD, _INT_MAX)
+        mallopt(_M_MMAP_THRESHOLD, _INT_MAX)
+        mallopt(_M_ARENA_MAX, 1)
