@@ -1,0 +1,83 @@
+"""Whole configs to start from, and the choice among them when the user makes none."""
+
+import math
+from typing import Literal
+
+from yolojax.config import (
+    AugmentConfig,
+    Config,
+    ModelConfig,
+    ObjectiveConfig,
+    OptimizerConfig,
+    override,
+)
+
+RecipeName = Literal["small", "full", "darknet"]
+
+DARKNET = Config()
+"""The paper's network, with Darknet's optimiser, schedule and augmentation for Pascal VOC."""
+
+SMALL = Config(
+    steps=2000,
+    batch_size=8,
+    micro_batches=1,
+    size=160,
+    anchors="fit",
+    model=ModelConfig(
+        width=0.25,
+        depth=(1, 1, 2, 2, 1),
+        neck_depth=3,
+        initial_gain=0.25,
+        objectness_bias=-4.0,
+        batch_norm_group=0,
+        batch_norm_momentum=0.9,
+    ),
+    objective=ObjectiveConfig(box_weight=5.0, class_weight=2.0),
+    optimizer=OptimizerConfig(
+        name="adamw",
+        learning_rate=3e-3,
+        weight_decay=0.05,
+        schedule="cosine",
+        warmup=0.05,
+        warmup_power=1.0,
+        ema_decay=0.99,
+    ),
+    augment=AugmentConfig(
+        jitter=0.1,
+        scale=(0.8, 1.25),
+        hue=0.02,
+        saturation=1.2,
+        value=1.2,
+        min_visible=0.25,
+        sizes=(),
+    ),
+)
+"""A quarter-width network that learns from scratch in minutes on a CPU."""
+
+FULL = override(
+    SMALL,
+    {
+        "batch_size": 32,
+        "size": 416,
+        "model.width": DARKNET.model.width,
+        "model.depth": DARKNET.model.depth,
+        "model.neck_depth": DARKNET.model.neck_depth,
+        "model.dtype": "bfloat16",
+        "optimizer.learning_rate": 1e-3,
+        "augment.scale": (0.5, 1.5),
+    },
+)
+"""The paper's network trained from scratch with AdamW, for an accelerator."""
+
+
+def default_recipe(platform: str) -> RecipeName:
+    return "small" if platform == "cpu" else "full"
+
+
+def recipe(name: RecipeName, training_images: int) -> Config:
+    """A recipe sized for a dataset. Darknet's keeps its published length."""
+    if name == "darknet":
+        return DARKNET
+    # More images earn more steps but fewer epochs: 2,400 steps at 200 images, 24,000 at 20,000.
+    steps = max(1000, round(int(170 * math.sqrt(training_images)), -2))
+    return override(SMALL if name == "small" else FULL, {"steps": steps})
