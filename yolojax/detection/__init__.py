@@ -1,0 +1,1 @@
+"""Anchors, box coding, matching and the YOLO objective: pure, and written for one image."""

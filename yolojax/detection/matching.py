@@ -1,0 +1,63 @@
+"""Which slot answers for which truth, and which slots are excused from being background."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax.typing import ArrayLike
+from jaxtyping import Array, Bool, Float, Int
+
+from yolojax.boxes import geometry, iou, pairwise
+from yolojax.detection.slots import Canvas, slot_at
+
+
+class Truths(NamedTuple):
+    """Labelled objects, padded to a fixed count. Rows outside `mask` may hold anything."""
+
+    boxes: Float[Array, "*batch truths 4"]
+    labels: Int[Array, "*batch truths"]
+    mask: Bool[Array, "*batch truths"]
+
+
+class Matches(NamedTuple):
+    """One row for each truth."""
+
+    slot: Int[Array, "*batch truths"]
+    wins: Bool[Array, "*batch truths"]
+    """Whether this truth's box is its slot's target. Each positive slot has one such truth."""
+    classes: Bool[Array, "*batch truths classes"]
+    """The labels of all the truths in that slot."""
+    collides: Bool[Array, "*batch truths"]
+    """Whether it lost its slot to a different box."""
+
+
+def match(truths: Truths, anchors: Float[Array, "9 2"], canvas: Canvas, classes: int) -> Matches:
+    """Give each truth the anchor nearest its shape, in the cell that holds its centre.
+
+    Where truths share a slot, the one that fits the anchor best supplies the box; equal fits go to
+    the smaller x1, y1, x2, y2. So the order of the labels never matters. As in Darknet, the class
+    target is the union of their labels.
+    """
+    boxes, mask = truths.boxes, truths.mask
+    fit = geometry.shape_iou(jnp.stack(geometry.sides(boxes), axis=1), anchors)
+    slot = slot_at(jnp.stack(geometry.centre(boxes), axis=1), fit.argmax(axis=1), canvas)
+    slot = jnp.where(mask, slot, 0)
+
+    rank = jnp.argsort(jnp.lexsort((*boxes.T[::-1], -fit.max(axis=1))))
+    shares_slot = (slot[:, None] == slot[None, :]) & mask[None, :]
+    winner = jnp.where(shares_slot, rank[None, :], len(rank)).argmin(axis=1)
+    one_hot = jax.nn.one_hot(truths.labels, classes) * mask[:, None]
+    return Matches(
+        slot=slot,
+        wins=mask & (winner == jnp.arange(len(winner))),
+        classes=jnp.zeros_like(one_hot).at[winner].max(one_hot)[winner] > 0,
+        collides=mask & (boxes != boxes[winner]).any(axis=1),
+    )
+
+
+def ignored(
+    predicted: Float[Array, "slots 4"], truths: Truths, threshold: ArrayLike
+) -> Bool[Array, " slots"]:
+    """Whether a decoded prediction overlaps any truth of its image by more than `threshold`."""
+    overlaps = pairwise(iou, truths.boxes, predicted)
+    return ((overlaps > threshold) & truths.mask[:, None]).any(axis=0)
