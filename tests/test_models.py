@@ -1,0 +1,135 @@
+import runpy
+from functools import partial
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from flax import traverse_util
+from numpy.testing import assert_allclose, assert_array_equal
+from samples import TINY
+
+from yolojax.config import ModelConfig, override
+from yolojax.models.initial_weights import initial_variables, variable_shapes
+from yolojax.models.layers import ConvUnit, darknet_conv
+from yolojax.models.yolov3 import YOLOv3
+
+
+def count(tree):
+    return sum(leaf.size for leaf in jax.tree.leaves(tree))
+
+
+@pytest.mark.parametrize(("classes", "parameters"), [(80, 61_949_149), (20, 61_626_049)])
+def test_the_default_network_is_the_papers_size(classes, parameters):
+    model = YOLOv3(classes)
+    shapes = variable_shapes(model)
+    assert (count(shapes["params"]), count(shapes["batch_stats"])) == (parameters, 52_608)
+    assert count(shapes["params"]["backbone"]) == 40_584_928
+    images = jax.ShapeDtypeStruct((1, 416, 416, 3), np.float32)
+    assert jax.eval_shape(model.apply, shapes, images).shape == (1, 10_647, 5 + classes)
+
+
+def test_outputs_equal_opencvs_darknet_reader(shared, tmp_path):
+    tools = runpy.run_path(str(shared / "reference/seeded_weights.py"))
+    tools["write_weights"](shared / "data/darknet/yolov3.cfg", tmp_path / "seeded.weights")
+    model, images = YOLOv3(80), tools["seeded_image"]()[None]
+
+    layers = []
+
+    def note_order(call, arguments, keywords, context):
+        if isinstance(context.module, nn.Conv) and context.method_name == "__call__":
+            layers.append(context.module.path)
+        return call(*arguments, **keywords)
+
+    shapes = variable_shapes(model)
+    with nn.intercept_methods(note_order):
+        jax.eval_shape(model.apply, shapes, images)
+    shapes, variables = traverse_util.flatten_dict(shapes), {}
+    with (tmp_path / "seeded.weights").open("rb") as file:
+        file.seek(20)
+        for layer in layers:
+            height, width, inputs, outputs = shapes["params", *layer, "kernel"].shape
+            vectors = [("params", *layer, "bias")]
+            if layer[-1] == "conv":
+                norm = (*layer[:-1], "norm")
+                vectors = [("params", *norm, name) for name in ("bias", "scale")]
+                vectors += [("batch_stats", *norm, name) for name in ("mean", "var")]
+            variables |= {key: np.fromfile(file, "<f4", outputs) for key in vectors}
+            kernel = np.fromfile(file, "<f4", height * width * inputs * outputs)
+            kernel = kernel.reshape(outputs, inputs, height, width).transpose(2, 3, 1, 0)
+            variables["params", *layer, "kernel"] = kernel
+        assert file.read() == b""
+    (tmp_path / "seeded.weights").unlink()
+
+    reference = np.load(shared / "reference/seeded_outputs.npz")
+    wanted = np.concatenate([reference[f"yolov3/stride{s}"].reshape(-1, 85) for s in (32, 16, 8)])
+    found = jax.jit(model.apply)(traverse_util.unflatten_dict(variables), images)
+    assert_allclose(found[0], wanted, atol=1e-3)
+
+
+def test_stride_two_pads_as_darknet_does():
+    conv = darknet_conv(1, 3, 2, use_bias=False, dtype=jnp.float32, name="conv")
+    found = conv.apply({"params": {"kernel": jnp.ones((3, 3, 1, 1))}}, jnp.ones((1, 4, 4, 1)))
+    assert_array_equal(found[0, :, :, 0], [[4, 6], [6, 9]])
+
+
+def batch_statistics(shards):
+    """Each device's mean and variance of a synchronised batch norm, and its output."""
+    norm = partial(nn.BatchNorm, use_running_average=False, momentum=0.0, axis_name="batch")
+    unit = ConvUnit(1, 1, norm=norm)
+    variables = jax.tree.map(jnp.ones_like, unit.init(jax.random.key(0), jnp.ones((1, 1, 1, 1))))
+    output, updated = jax.pmap(partial(unit.apply, variables, mutable="batch_stats"), "batch")(
+        shards
+    )
+    statistics = updated["batch_stats"]["norm"]
+    return np.ravel(statistics["mean"]), np.ravel(statistics["var"]), output
+
+
+def test_synchronised_statistics_span_the_devices():
+    mean, variance, _ = batch_statistics(np.repeat(np.float32([0, 10]), 32).reshape(2, 2, 4, 4, 1))
+    assert (mean.tolist(), variance.tolist()) == ([5, 5], [25, 25])
+
+
+def test_variance_survives_a_large_mean():
+    shards = np.random.default_rng(0).normal(1e4, 1e-2, (2, 2, 4, 4, 1)).astype(np.float32)
+    _, variance, output = batch_statistics(shards)
+    assert_allclose(variance, shards.astype(np.float64).var(), rtol=0.1)
+    assert np.isfinite(output).all()
+
+
+def test_bfloat16_has_float32_outputs_near_the_float32_networks():
+    half = YOLOv3(2, override(TINY, {"model.dtype": "bfloat16"}).model)
+    variables = initial_variables(half, 0)
+    images = np.random.default_rng(0).random((2, 64, 64, 3), np.float32)
+    found, wanted = (jax.jit(m.apply)(variables, images) for m in (half, YOLOv3(2, TINY.model)))
+    assert {leaf.dtype for leaf in jax.tree.leaves((variables, found))} == {np.dtype("float32")}
+    assert 0 < np.abs(found - wanted).max() < 0.05 * np.abs(wanted).max()
+
+
+def test_initial_weights_are_darknets_and_depend_on_the_seed():
+    model = YOLOv3(2, ModelConfig(width=0.25, depth=(0, 0, 0, 0, 0), objectness_bias=-4))
+    first, again, other = (initial_variables(model, seed) for seed in (0, 0, 1))
+    kernel, same, different = (
+        each["params"]["backbone"]["stage5_down"]["conv"]["kernel"]
+        for each in (first, again, other)
+    )
+    assert_allclose([kernel.mean(), kernel.std()], [0, (2 / (9 * 128)) ** 0.5], atol=3e-4)
+    assert_array_equal(kernel, same)
+    assert (kernel != different).mean() > 0.99
+    assert first["params"]["head"]["stride8_output"]["bias"].tolist() == [0, 0, 0, 0, -4, 0, 0] * 3
+    stem = (
+        first["params"]["backbone"]["stem"]["norm"]
+        | first["batch_stats"]["backbone"]["stem"]["norm"]
+    )
+    assert {k: set(v) for k, v in stem.items()} == {
+        "scale": {1},
+        "bias": {0},
+        "mean": {0},
+        "var": {1},
+    }
+
+
+def test_a_side_that_is_no_multiple_of_32_is_refused():
+    with pytest.raises(ValueError, match="multiples of 32"):
+        YOLOv3(1).init(jax.random.key(0), jnp.zeros((1, 100, 96, 3)))

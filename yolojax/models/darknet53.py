@@ -1,0 +1,29 @@
+"""The Darknet-53 backbone (Redmon and Farhadi, arXiv:1804.02767, table 1)."""
+
+import flax.linen as nn
+from jaxtyping import Array, Float
+
+from yolojax.models.layers import UnitFactory
+
+STEM_CHANNELS = 32
+
+
+class Darknet53(nn.Module):
+    """A stem, then five stages that each halve the map and add `depth` residual blocks."""
+
+    unit: UnitFactory
+    depth: tuple[int, ...] = (1, 2, 8, 8, 4)
+
+    @nn.compact
+    def __call__(self, images: Float[Array, "b h w 3"]) -> list[Float[Array, "b _ _ _"]]:
+        """The feature maps at strides 32, 16 and 8."""
+        x = self.unit(STEM_CHANNELS, 3, name="stem")(images)
+        stages = []
+        for stage, blocks in enumerate(self.depth, start=1):
+            channels = STEM_CHANNELS * 2**stage
+            x = self.unit(channels, 3, 2, name=f"stage{stage}_down")(x)
+            for block in range(1, blocks + 1):
+                narrow = self.unit(channels // 2, 1, name=f"stage{stage}_block{block}_reduce")(x)
+                x = x + self.unit(channels, 3, name=f"stage{stage}_block{block}_expand")(narrow)
+            stages.append(x)
+        return stages[::-1][:3]
