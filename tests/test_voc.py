@@ -1,0 +1,171 @@
+import shutil
+
+import pytest
+from PIL import Image
+from samples import voc_object, voc_xml, write_voc
+
+from yolojax.data.sources import open_dataset, open_for_training
+from yolojax.errors import InputError
+
+
+@pytest.fixture
+def root(tmp_path):
+    return write_voc(tmp_path / "VOCdevkit" / "VOC2007")
+
+
+def read(root):
+    return open_for_training(str(root), "train", "val")
+
+
+def with_label(root, text):
+    (root / "Annotations/train0.xml").write_text(text)
+    return read(root)
+
+
+def test_only_the_minimum_corner_loses_one_and_parts_are_not_objects(root):
+    part = voc_object("head", (1, 1, 5, 5)).replace("object", "part")
+    dataset = with_label(
+        root,
+        voc_xml(
+            voc_object("dog", (11, 21, 30.5, 40), extra=part),
+            voc_object("cat", (7, 7, 7, 7), extra="<difficult>1</difficult>"),
+        ),
+    )
+    example = dataset.splits["train"][0]
+    assert dataset.classes == ("cat", "dog")
+    assert example.boxes.tolist() == [[10, 20, 30.5, 40], [6, 6, 7, 7]]
+    assert (example.labels.tolist(), example.difficult.tolist()) == ([1, 0], [False, True])
+
+
+def test_an_image_without_objects_keeps_its_place(root):
+    train = with_label(root, voc_xml()).splits["train"]
+    assert [(each.name, len(each.boxes)) for each in train[:2]] == [("train0", 0), ("train1", 2)]
+
+
+def test_a_box_over_the_edge_is_clipped_and_counted(root):
+    dataset = with_label(root, voc_xml(voc_object(box=(0, 5, 70, 48))))
+    assert dataset.splits["train"][0].boxes.tolist() == [[0, 4, 64, 48]]
+    assert dataset.notes == ("Boxes clipped to their image: 1",)
+
+
+def test_pixels_are_upright_rgb(root):
+    (root / "JPEGImages/train0.png").unlink()
+    stored, exif = Image.new("RGB", (48, 64)), Image.Exif()
+    stored.paste((255, 0, 0), (0, 0, 16, 16))
+    exif[0x0112] = 6
+    stored.save(root / "JPEGImages/train0.JPG", exif=exif)
+    pixels = read(root).splits["train"][0].picture.pixels()
+    assert pixels.shape == (48, 64, 3)
+    assert pixels[4, -4].tolist() == pytest.approx([255, 0, 0], abs=5)
+
+
+@pytest.mark.parametrize(
+    ("file", "resave"),
+    [
+        ("ImageSets/Main/train.txt", lambda text: "\ufeff" + text.replace("\n", " \r\n\r\n")),
+        ("ImageSets/Main/train.txt", lambda text: "\n".join(text.split()[::-1])),
+        ("Annotations/train0.xml", lambda text: "\ufeff" + text.replace("\n", "\r\n")),
+        ("Annotations/train0.xml", lambda text: text.replace("object>", "Object>")),
+        (
+            "Annotations/train0.xml",
+            lambda text: text.replace("<annotation", "<annotation xmlns='a'"),
+        ),
+        ("Annotations/train0.xml", lambda text: text.replace("cat", "\n cat\t")),
+        ("Annotations/train0.xml", lambda text: text.replace("</xmax", ".0 </xmax")),
+        ("Annotations/train0.xml", lambda text: text.replace("<width>64", "<width>0")),
+    ],
+)
+def test_files_saved_another_way_give_the_same_dataset(root, file, resave):
+    clean, text = read(root).fingerprint, (root / file).read_text()
+    assert resave(text) != text
+    (root / file).write_bytes(resave(text).encode())
+    assert read(root).fingerprint == clean
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        (voc_xml(voc_object())[:-20], "XML.*line 5"),
+        ("", "XML"),
+        ("<html/>", "starts with <html>"),
+        (voc_xml(voc_object(box=(1, "two", 3, 4))), "object 1: <ymin> is 'two'"),
+        (voc_xml(voc_object(box=(1, 2, "3,5", 4))), "<xmax> is '3,5'"),
+        (voc_xml(voc_object(box=(1, 2, 3, "nan"))), "<ymax> is 'nan'"),
+        (voc_xml(voc_object().replace("xmin", "left")), "<xmin> is missing"),
+        (voc_xml(voc_object(), voc_object(box=(30, 2, 3, 4))), "object 2.*ends before it starts"),
+        (voc_xml(voc_object(box=(100, 2, 130, 4))), "outside the 64 x 48 image"),
+        (voc_xml(voc_object(box=(0.1, 0.2, 0.5, 0.6))), "fractions"),
+        (voc_xml(voc_object(name=" ")), "<name> is missing or empty"),
+        (voc_xml(voc_object(name="Cat")), "'Cat'"),
+        (voc_xml(voc_object(extra="<difficult>maybe</difficult>")), "<difficult> is 'maybe'"),
+        (voc_xml("<object><name>cat</name></object>"), "0 <bndbox>"),
+        (voc_xml(f"<objects>{voc_object()}</objects>"), "in no <object>"),
+        (voc_xml(voc_object(), size=(640, 480)), "640 x 480, but the upright image is 64 x 48"),
+    ],
+)
+def test_a_malformed_label_is_refused_by_file_and_field(root, text, complaint):
+    with pytest.raises(InputError, match=complaint) as refusal:
+        with_label(root, text)
+    assert "train0.xml" in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "complaint"),
+    [
+        ("JPEGImages/val1.png", None, "lists 'val1', but .*JPEGImages has no file"),
+        ("Annotations/val1.xml", None, "lists 'val1', but .*Annotations has no file"),
+        ("JPEGImages/val1.png", b"not a picture", "val1.png cannot be read"),
+        ("JPEGImages/val1.jpg", b"", "could be .*val1.jpg or .*val1.png"),
+        ("ImageSets/Main/val.txt", None, "no split 'val'.*train"),
+        ("ImageSets/Main/val.txt", b"\n", "val.txt is empty"),
+        ("ImageSets/Main/val.txt", b"val1\nval1", "'val1' 2 times"),
+        ("ImageSets/Main/val.txt", "val1".encode("utf-16"), "not UTF-8"),
+        ("ImageSets/Main/val.txt", b"val1\ntrain3", "'train3', are in both"),
+    ],
+)
+def test_a_broken_layout_is_refused(root, file, content, complaint):
+    if content is None:
+        (root / file).unlink()
+    else:
+        (root / file).write_bytes(content)
+    with pytest.raises(InputError, match=complaint):
+        read(root)
+
+
+def test_a_split_with_nothing_to_score_is_refused(root):
+    for file in root.glob("Annotations/val*"):
+        file.write_text(voc_xml(voc_object(extra="<difficult>1</difficult>")))
+    with pytest.raises(InputError, match="'val' has no labelled objects"):
+        read(root)
+
+
+def test_copied_images_and_untrained_classes_are_pointed_out(root):
+    shutil.copy(root / "JPEGImages/train0.png", root / "JPEGImages/val2.png")
+    (root / "Annotations/val0.xml").write_text(voc_xml(voc_object("yak")))
+    copies, untrained = read(root).notes
+    assert "'val2'" in copies
+    assert untrained.endswith("yak")
+
+
+def test_the_root_is_found_from_above_unless_there_are_two(root):
+    assert read(root.parents[1]).fingerprint == read(root).fingerprint
+    shutil.copytree(root, root.with_name("VOC2012"))
+    with pytest.raises(InputError, match="several datasets"):
+        read(root.parent)
+
+
+def test_the_fingerprint_follows_pixels_and_labels_but_not_the_place(root, tmp_path):
+    seen = [read(root).fingerprint]
+    assert read(shutil.copytree(root, tmp_path / "moved")).fingerprint == seen[0]
+    Image.new("RGB", (64, 48)).save(root / "JPEGImages/val0.png")
+    seen.append(read(root).fingerprint)
+    for changed in (voc_object(), voc_object("dog"), voc_object(box=(11, 21, 30, 41))):
+        seen.append(with_label(root, voc_xml(changed)).fingerprint)
+    assert len(set(seen)) == 5
+
+
+def test_bccd_has_its_published_counts(shared):
+    dataset = open_dataset(str(shared / "data/bccd"), ["train", "val", "test"])
+    assert dataset.classes == ("Platelets", "RBC", "WBC")
+    assert [len(split) for split in dataset.splits.values()] == [205, 87, 72]
+    assert sum(len(each.boxes) for split in dataset.splits.values() for each in split) == 4888

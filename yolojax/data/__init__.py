@@ -1,0 +1,1 @@
+"""Dataset readers, augmentation and batches. Opening a dataset does not import JAX."""
