@@ -1,0 +1,1 @@
+"""Detections and truths in, average precision out. NumPy in float64, with no compilation."""
