@@ -1,0 +1,178 @@
+import json
+import shutil
+from dataclasses import replace
+
+import jax
+import numpy as np
+import pytest
+from samples import TINY, voc_object, voc_xml, write_voc
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from yolojax import storage
+from yolojax.config import override
+from yolojax.data.sources import open_dataset
+from yolojax.detection import box_terms
+from yolojax.errors import InputError
+from yolojax.models.initial_weights import initial_variables
+from yolojax.models.yolov3 import YOLOv3
+from yolojax.training import checkpoints
+from yolojax.training.evaluation import predict
+from yolojax.training.loop import train
+from yolojax.training.run_folder import RunFolder
+from yolojax.training.state import initial_state
+
+ONE_DEVICE = jax.devices()[:1]
+
+
+@pytest.fixture(scope="module")
+def config(tmp_path_factory):
+    data = write_voc(tmp_path_factory.mktemp("data"))
+    changes = {"data": str(data), "steps": 10, "size": 64, "model.width": 1 / 8}
+    return override(TINY, changes)
+
+
+def run(config, out, **options):
+    return train(config, out, devices=ONE_DEVICE, **options)
+
+
+def saved_state(folder):
+    config = folder.config()
+    initial = initial_state(config, YOLOv3(2, config.model), box_terms.named(config.loss))
+    return checkpoints.restore(folder.checkpoints, initial)
+
+
+@pytest.fixture(scope="module")
+def learnt(config, tmp_path_factory):
+    config = override(
+        config,
+        {"steps": 400, "runtime.log_every": 100, "runtime.evaluations": 2, "augment.flip": 0},
+    )
+    folder = RunFolder(tmp_path_factory.mktemp("run"))
+    run(config, folder.path)
+    return folder
+
+
+def test_a_detector_learns(learnt):
+    assert learnt.result().status == "finished"
+    assert learnt.result().scores["AP50"] > 0.7
+
+
+def test_the_run_records_what_it_was(learnt, config):
+    record = learnt.record()
+    assert record["data"]["fingerprint"] == open_dataset(config.data, ["train", "val"]).fingerprint
+    assert (record["data"]["classes"], record["batch_norm_images"]) == (["cat", "dog"], 4)
+    assert np.shape(record["anchors"]) == (9, 2)
+    assert record["launches"][0]["libraries"]["jax"] == jax.__version__
+    assert saved_state(learnt)[0] == 400
+
+
+def test_json_lines_and_tensorboard_tell_the_same(learnt):
+    lines = learnt.metrics()
+    assert [(line["step"], "AP" in line) for line in lines] == [
+        (100, False),
+        (200, True),
+        (300, False),
+        (400, True),
+    ]
+    events = EventAccumulator(str(learnt.tensorboard)).Reload().Tensors("loss")
+    assert [event.step for event in events] == [100, 200, 300, 400]
+    losses = [event.tensor_proto.float_val[0] for event in events]
+    assert losses == pytest.approx([line["loss"] for line in lines])
+
+
+def test_each_image_is_scored_once_on_any_devices_and_batch(learnt):
+    config, (_, state) = learnt.config(), saved_state(learnt)
+    examples = open_dataset(config.data, ["val"]).splits["val"]
+    pictures = [example.picture for example in examples * 5][:21]
+
+    def detections(devices, batch_size):
+        return predict(
+            YOLOv3(2, config.model),
+            state.averaged,
+            np.float32(learnt.record()["anchors"]),
+            pictures,
+            override(config, {"batch_size": batch_size, "nms.score_threshold": 0.1}),
+            tuple(jax.devices()[:devices]),
+        ).detections
+
+    alone, shared = detections(1, 1), detections(2, 8)
+    assert set(alone.image) == set(range(21))
+    for mine, theirs in zip(alone, shared, strict=True):
+        np.testing.assert_allclose(mine, theirs, atol=1e-3)
+
+
+def test_an_interrupted_run_ends_exactly_like_an_undisturbed_one(config, tmp_path):
+    changes = {
+        "augment.sizes": (32, 64),
+        "augment.resize_every": 1,
+        "runtime.checkpoint_seconds": 0,
+    }
+    config = override(config, changes)
+    whole, broken = RunFolder(tmp_path / "whole"), RunFolder(tmp_path / "broken")
+    run(config, whole.path)
+
+    def interrupt(step, line):
+        if line and step == 6:  # Logged, but not yet saved.
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        run(config, broken.path, on_progress=interrupt)
+    with broken.metrics_file.open("a") as log:
+        log.write('{"step": 8, "lo')
+    run(config, broken.path)
+
+    assert [launch["from_step"] for launch in broken.record()["launches"]] == [0, 4]
+    assert jax.tree.all(jax.tree.map(np.array_equal, saved_state(whole), saved_state(broken)))
+    first, second = ([line | {"seconds": 0} for line in f.metrics()] for f in (whole, broken))
+    assert first == second
+    assert replace(whole.result(), seconds=0) == replace(broken.result(), seconds=0)
+
+
+def test_a_run_stopped_after_its_last_checkpoint_still_gets_its_result(learnt, tmp_path):
+    copy = RunFolder(shutil.copytree(learnt.path, tmp_path / "copy"))
+    copy.result_file.unlink()
+    assert run(learnt.config(), copy.path) == learnt.result()
+
+
+def test_another_config_or_dataset_never_enters_a_used_folder(learnt, tmp_path):
+    config, before = learnt.config(), learnt.record_file.read_bytes()
+    with pytest.raises(InputError, match="loss was 'ciou' and is now 'iou'"):
+        run(override(config, {"loss": "iou"}), learnt.path)
+
+    moved = shutil.copytree(config.data, tmp_path / "moved")
+    config = override(config, {"data": str(moved), "runtime.log_every": 7})
+    assert run(config, learnt.path) == learnt.result()
+    (moved / "Annotations/val0.xml").write_text(voc_xml(voc_object()))
+    with pytest.raises(InputError, match="images or labels differ"):
+        run(config, learnt.path)
+    assert learnt.record_file.read_bytes() == before
+
+
+def test_other_peoples_files_and_busy_folders_are_left_alone(config, tmp_path):
+    with storage.exclusive(tmp_path), pytest.raises(InputError, match="Another yolojax process"):
+        run(config, tmp_path)
+    (tmp_path / "tensorboard").mkdir()
+    with pytest.raises(InputError, match="already holds tensorboard"):
+        run(config, tmp_path)
+
+
+def test_a_checkpoint_of_another_network_is_refused(learnt):
+    config = override(learnt.config(), {"model.width": 1 / 16})
+    initial = initial_state(config, YOLOv3(2, config.model), box_terms.named("iou"))
+    with pytest.raises(InputError, match="another network"):
+        checkpoints.restore(learnt.checkpoints, initial)
+
+
+def test_divergence_is_recorded_with_its_step_and_scores_zero(config, tmp_path):
+    result = run(override(config, {"optimizer.learning_rate": 1e30}), tmp_path)
+    assert (result.status, result.step, result.scores["AP"]) == ("diverged", 2, 0)
+    assert json.loads((tmp_path / "result.json").read_text())["non_finite"] == "box"
+
+
+def test_non_finite_predictions_are_noticed(config):
+    model = YOLOv3(2, config.model)
+    variables = initial_variables(model, 0)
+    variables["batch_stats"]["backbone"]["stem"]["norm"]["var"][0] = np.nan
+    pictures = [open_dataset(config.data, ["val"]).splits["val"][0].picture]
+    anchors = np.ones((9, 2), np.float32)
+    assert not predict(model, variables, anchors, pictures, config, tuple(ONE_DEVICE)).is_finite

@@ -1,0 +1,1 @@
+"""One training run: state, optimiser, step, devices, checkpoints, loop and run folder."""

@@ -1,0 +1,41 @@
+"""Orbax checkpoints. They hold host arrays, so they open on any number of devices."""
+
+from pathlib import Path
+
+import jax
+import numpy as np
+from orbax.checkpoint import v1 as ocp
+
+from yolojax.errors import InputError
+from yolojax.training.state import TrainState
+
+_KEPT = 2
+
+
+def _open(folder: Path, *, for_writing: bool = False) -> ocp.training.Checkpointer:
+    return ocp.training.Checkpointer(
+        folder.resolve(),
+        preservation_policy=ocp.training.preservation_policies.LatestN(_KEPT),
+        cleanup_tmp_directories=for_writing,
+    )
+
+
+def save(folder: Path, step: int, state: TrainState) -> None:
+    """Returns once the checkpoint is complete, so a failure cannot pass unnoticed."""
+    with _open(folder, for_writing=True) as checkpointer:
+        checkpointer.save(step, jax.device_get(state)._asdict(), force=True)
+
+
+def restore(folder: Path, initial: TrainState) -> tuple[int, TrainState]:
+    """The newest complete checkpoint's step and state; (0, `initial`) if there is none."""
+    if not folder.is_dir():
+        return 0, initial
+    with _open(folder) as checkpointer:
+        if checkpointer.latest is None:
+            return 0, initial
+        step = checkpointer.latest.step
+        state = TrainState(**checkpointer.load(step, initial._asdict()))
+    # Orbax does not hold a NumPy target to its shape.
+    if jax.tree.map(np.shape, state) != jax.tree.map(np.shape, initial):
+        raise InputError(f"{folder} holds the weights of another network than its run describes.")
+    return step, state

@@ -1,0 +1,182 @@
+"""Train one config into one run folder."""
+
+import itertools
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from yolojax import storage
+from yolojax.config import Config
+from yolojax.data.batches import Batch, TrainingBatches, loader_threads, prefetch
+from yolojax.data.records import Dataset
+from yolojax.data.sources import open_for_training
+from yolojax.metrics.coco import coco_scores
+from yolojax.models.yolov3 import YOLOv3
+from yolojax.training import checkpoints
+from yolojax.training.evaluation import ground_truth, predict
+from yolojax.training.logbook import Logbook
+from yolojax.training.optimizer import rates_at
+from yolojax.training.parallel import parallel_train_step, plan_layout, replicate
+from yolojax.training.provenance import software
+from yolojax.training.run_folder import SCORE_NAMES, Result, RunFolder
+from yolojax.training.setup import choose_anchors, make_objective
+from yolojax.training.state import initial_state
+from yolojax.training.step import StepMetrics
+
+ProgressCallback = Callable[[int, dict[str, Any] | None], None]
+"""Told the number of steps done, with the line of metrics whenever one is logged."""
+
+
+class Diverged(Exception):
+    def __init__(self, step: int, quantity: str) -> None:
+        self.step, self.quantity = step, quantity
+
+
+def train(
+    config: Config,
+    out: str | Path,
+    *,
+    dataset: Dataset | None = None,
+    devices: Sequence[jax.Device] | None = None,
+    on_progress: ProgressCallback = lambda step, line: None,
+) -> Result:
+    """Train on all local devices, or continue from where `out` was left, and score the last step.
+
+    `dataset` saves opening `config.data` again.
+    """
+    dataset = dataset or open_for_training(config.data, config.train_split, config.eval_split)
+    folder = RunFolder(Path(out))
+    run = _Run(config, dataset, devices or jax.local_devices(), on_progress)
+    with storage.exclusive(folder.path):
+        folder.require_same(config, dataset)
+        if (result := folder.result()) is None:
+            result = run.complete(folder)
+            folder.finish(result)
+    return result
+
+
+class _Run:
+    def __init__(
+        self,
+        config: Config,
+        dataset: Dataset,
+        devices: Sequence[jax.Device],
+        on_progress: ProgressCallback,
+    ) -> None:
+        self.config, self.dataset, self.on_progress = config, dataset, on_progress
+        self.layout = plan_layout(config, devices)
+        self.model = YOLOv3(len(dataset.classes), config.model)
+        self.anchors = choose_anchors(config, dataset.splits[config.train_split])
+        self.objective = make_objective(config, self.anchors)
+        self.state = initial_state(config, self.model, self.objective.box_term)
+
+    def complete(self, folder: RunFolder) -> Result:
+        start, state = checkpoints.restore(folder.checkpoints, self.state)
+        self.state = replicate(state, self.layout.devices)
+        launch = {
+            "time": datetime.now(UTC).isoformat(timespec="seconds"),
+            "from_step": start,
+            "devices": [device.device_kind for device in self.layout.devices],
+            **software(),
+        }
+        folder.begin(self.config, self.dataset, self.anchors.tolist(), launch)
+        with closing(Logbook(folder, start)) as log:
+            try:
+                self._train_from(start, folder, log)
+            except Diverged as divergence:
+                return _result(log.lines, divergence)
+            return _result(log.lines, None)
+
+    def _train_from(self, start: int, folder: RunFolder, log: Logbook) -> None:
+        steps, runtime = self.config.steps, self.config.runtime
+        count = min(runtime.evaluations, steps)
+        evaluations = {steps * number // count for number in range(1, count + 1)}
+        stops = evaluations | set(range(0, steps, runtime.log_every))
+        windows = itertools.pairwise([start, *sorted(stop for stop in stops if stop > start)])
+
+        make_batch = TrainingBatches(self.dataset.splits[self.config.train_split], self.config)
+        last_save = time.monotonic()
+        began = last_save - (log.lines[-1]["seconds"] if log.lines else 0)
+        with closing(
+            prefetch(make_batch, range(start, steps), loader_threads(self.config))
+        ) as feed:
+            for first, stop in windows:
+                line = {"step": stop, **self._take_steps(range(first, stop), feed)}
+                if stop in evaluations:
+                    line |= self._evaluate(stop)
+                log.write(line | {"seconds": round(time.monotonic() - began, 2)})
+                self.on_progress(stop, line)
+                if stop == steps or time.monotonic() - last_save >= runtime.checkpoint_seconds:
+                    checkpoints.save(folder.checkpoints, stop, self.state)
+                    last_save = time.monotonic()
+
+    def _take_steps(self, steps: range, feed: Iterator[Batch]) -> dict[str, Any]:
+        config = self.config
+        train_step = parallel_train_step(self.model, config.optimizer.name, self.layout)
+        objective = replicate(self.objective, self.layout.devices)
+        history: list[StepMetrics] = []
+        for step in steps:
+            rates = rates_at(config.optimizer, step, config.steps)
+            self.state, metrics = train_step(self.state, next(feed), objective, rates)
+            # Waiting for the step before keeps one step queued: the devices never idle, and
+            # batches do not pile up in their memory.
+            jax.block_until_ready(history[-1:])
+            history.append(metrics)
+            self.on_progress(step, None)
+        summary = _summarise(jax.device_get(history), steps, config.batch_size)
+        return {"learning_rate": rates.learning_rate, **summary}
+
+    def _evaluate(self, step: int) -> dict[str, Any]:
+        examples = self.dataset.splits[self.config.eval_split]
+        pictures = [example.picture for example in examples]
+        found = predict(
+            self.model,
+            self.state.averaged,
+            self.anchors,
+            pictures,
+            self.config,
+            self.layout.devices,
+        )
+        if not found.is_finite:
+            raise Diverged(step, "predictions")
+        scores = coco_scores(found.detections, ground_truth(examples))
+        return {**scores, "truncated_images": found.truncated_images}
+
+
+def _summarise(history: list[StepMetrics], steps: range, batch_size: int) -> dict[str, Any]:
+    terms, gradient_norm = jax.tree.map(lambda *values: np.array(values, np.float64), *history)
+    watched = {
+        "box": terms.box,
+        "objectness": terms.objectness,
+        "classes": terms.classes,
+        "loss": terms.total,
+        "gradient_norm": gradient_norm,
+    }
+    for row, column in np.argwhere(~np.isfinite(np.column_stack(list(watched.values())))):
+        raise Diverged(steps[row] + 1, list(watched)[column])
+    positives = terms.positives.sum()
+    return {name: values.mean() for name, values in watched.items()} | {
+        "positives": round(positives * batch_size),
+        "collisions": round(terms.collisions.sum() * batch_size),
+        "positive_iou": terms.overlap.sum() / positives if positives else None,
+    }
+
+
+def _result(lines: list[dict[str, Any]], divergence: Diverged | None) -> Result:
+    last = lines[-1] if lines else {"seconds": 0.0}
+    return Result(
+        status="diverged" if divergence else "finished",
+        step=divergence.step if divergence else int(last["step"]),
+        protocol="coco",
+        scores={name: 0.0 if divergence else last[name] for name in SCORE_NAMES},
+        non_finite=divergence.quantity if divergence else None,
+        collisions=sum(line["collisions"] for line in lines),
+        truncated_images=0 if divergence else int(last["truncated_images"]),
+        seconds=last["seconds"],
+    )

@@ -1,0 +1,105 @@
+"""All use of `jax.pmap`: weights are shared by the devices, and batches are split among them."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import jax
+import numpy as np
+import optax
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jaxtyping import PyTree
+
+from yolojax.config import Config
+from yolojax.data.batches import Batch
+from yolojax.detection.objective import Objective
+from yolojax.models.yolov3 import YOLOv3
+from yolojax.training import step
+from yolojax.training.optimizer import Rates
+from yolojax.training.state import TrainState
+
+AXIS = "devices"
+
+Devices = tuple[jax.Device, ...]
+StepOutput = tuple[TrainState, step.StepMetrics]
+TrainStep = Callable[[TrainState, Batch, Objective, Rates], StepOutput]
+
+
+class Layout(NamedTuple):
+    """How a batch divides. An image's batch-norm group never depends on the device count."""
+
+    micro_batches: int
+    devices: Devices
+    groups_per_device: int
+    devices_per_group: int
+
+    def split(self, batch: Batch) -> list[Batch]:
+        """The micro-batches, with leading axes of device, batch-norm group and image."""
+        leading = self.micro_batches, len(self.devices), self.groups_per_device, -1
+        parts = (part.reshape(*leading, *part.shape[1:]) for part in batch)
+        return [Batch(*micro_batch) for micro_batch in zip(*parts, strict=True)]
+
+
+def plan_layout(config: Config, devices: Sequence[jax.Device]) -> Layout:
+    images, group = config.images_per_device(len(devices)), config.batch_norm_images
+    return Layout(
+        config.micro_batches, tuple(devices), max(1, images // group), max(1, group // images)
+    )
+
+
+def replicate(tree: PyTree, devices: Devices) -> PyTree:
+    """Place a tree as the step returns it; otherwise the second step would compile again."""
+    return jax.device_put(tree, NamedSharding(Mesh(devices, (AXIS,)), PartitionSpec()))
+
+
+@functools.cache
+def parallel_train_step(model: YOLOv3, optimizer_name: str, layout: Layout) -> TrainStep:
+    """One update from a whole batch. It is cached, so a process's runs share one compilation."""
+    count, together = len(layout.devices), layout.devices_per_group
+    if together > 1:
+        teams = tuple(tuple(range(first, first + together)) for first in range(0, count, together))
+        model = model.clone(axis_name=AXIS, axis_index_groups=teams if together < count else None)
+    differentiate = functools.partial(step.differentiate, model=model, axis_name=AXIS)
+    update = functools.partial(
+        step.update,
+        micro_batches=layout.micro_batches,
+        optimizer_name=optimizer_name,
+        axis_name=AXIS,
+    )
+    pmap = functools.partial(jax.pmap, axis_name=AXIS, donate_argnums=0, devices=layout.devices)
+
+    def both(state: TrainState, batch: Batch, objective: Objective, rates: Rates) -> StepOutput:
+        return update(*differentiate(state, batch, objective), rates)
+
+    parallel_both = pmap(both, in_axes=(None, 0, None, None), out_axes=None)
+    parallel_differentiate = pmap(differentiate, in_axes=(None, 0, None), out_axes=(None, 0))
+    parallel_update = pmap(update, in_axes=(None, 0, None), out_axes=None)
+    add = jax.jit(optax.tree.add, donate_argnums=0)
+
+    def train_step(
+        state: TrainState, batch: Batch, objective: Objective, rates: Rates
+    ) -> StepOutput:
+        first, *rest = layout.split(batch)
+        if not rest:
+            return parallel_both(state, first, objective, rates)
+        # Not a `lax.scan`: inside a loop, XLA's CPU kernel gradients run about 20 times slower.
+        state, total = parallel_differentiate(state, first, objective)
+        for micro_batch in rest:
+            state, contribution = parallel_differentiate(state, micro_batch, objective)
+            total = add(total, contribution)
+        return parallel_update(state, total, rates)
+
+    return train_step
+
+
+def map_images(
+    function: Callable[[PyTree, jax.Array], PyTree], devices: Devices
+) -> Callable[[PyTree, np.ndarray], PyTree]:
+    """Spread `function(shared, images)` over the devices, from host arrays to host arrays."""
+    mapped = jax.pmap(function, AXIS, in_axes=(None, 0), devices=devices)
+
+    def on_all_devices(shared: PyTree, images: np.ndarray) -> PyTree:
+        outputs = mapped(shared, images.reshape(len(devices), -1, *images.shape[1:]))
+        return jax.tree.map(np.concatenate, jax.device_get(outputs))
+
+    return on_all_devices

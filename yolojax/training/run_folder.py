@@ -1,0 +1,131 @@
+"""What a run leaves on disk; docs/runs.md describes each file. Reading it does not import JAX."""
+
+import json
+from collections.abc import Collection
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from yolojax import storage
+from yolojax.config import Config, decisive_settings, from_dict, to_dict
+from yolojax.data.records import Dataset
+from yolojax.errors import InputError
+
+SCORE_NAMES = ("AP", "AP50", "AP75", "APs", "APm", "APl")
+
+
+@dataclass(frozen=True)
+class Result:
+    """How a run ended. One that diverged scores 0, so that it lowers any mean it belongs to."""
+
+    status: Literal["finished", "diverged"]
+    step: int
+    protocol: str
+    scores: dict[str, float | None]
+    non_finite: str | None
+    """The first quantity to diverge."""
+    collisions: int
+    """Truths, over the whole run, that lost their slot to a different box."""
+    truncated_images: int
+    """Scored images that had more detections than `nms.max_detections`."""
+    seconds: float
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @property
+    def record_file(self) -> Path:
+        return self.path / "run.json"
+
+    @property
+    def result_file(self) -> Path:
+        return self.path / "result.json"
+
+    @property
+    def metrics_file(self) -> Path:
+        return self.path / "metrics.jsonl"
+
+    @property
+    def error_file(self) -> Path:
+        return self.path / "error.txt"
+
+    @property
+    def tensorboard(self) -> Path:
+        return self.path / "tensorboard"
+
+    @property
+    def checkpoints(self) -> Path:
+        return self.path / "checkpoints"
+
+    def record(self) -> dict[str, Any]:
+        return storage.read_record(self.record_file)
+
+    def config(self) -> Config:
+        return from_dict(self.record()["config"])
+
+    def result(self) -> Result | None:
+        if not self.result_file.exists():
+            return None
+        return Result(**storage.read_record(self.result_file))
+
+    def metrics(self) -> list[dict[str, Any]]:
+        """The logged lines. A last line that an interruption cut short is left out."""
+        if not self.metrics_file.exists():
+            return []
+        *lines, _ = self.metrics_file.read_bytes().split(b"\n")
+        return [json.loads(line) for line in lines]
+
+    def has_work(self) -> bool:
+        """False for a run that stopped before logging anything, whose folder may be reused."""
+        return self.record_file.exists() and (self.result_file.exists() or bool(self.metrics()))
+
+    def require_same(self, config: Config, dataset: Dataset, free: Collection[str] = ()) -> None:
+        """Refuse to mix in work that was done differently, apart from the `free` settings."""
+        outputs = self.result_file, self.metrics_file, self.tensorboard, self.checkpoints
+        storage.refuse_foreign(self.record_file, outputs)
+        if not self.has_work():
+            return
+        before = decisive_settings(self.config())
+        differences = [
+            f"{name} was {before[name]!r} and is now {value!r}"
+            for name, value in decisive_settings(config).items()
+            if name not in free and value != before[name]
+        ]
+        data_is_free = {"data", "train_split", "eval_split"} & set(free)
+        if not data_is_free and self.record()["data"]["fingerprint"] != dataset.fingerprint:
+            differences.append("the data's images or labels differ")
+        if differences:
+            raise InputError(
+                f"{self.path} holds a different run: {'; '.join(differences)}. "
+                "Use another --out, or restore the settings to continue it."
+            )
+
+    def begin(
+        self, config: Config, dataset: Dataset, anchors: list[list[float]], launch: dict[str, Any]
+    ) -> None:
+        """Record what is about to run. A resumed run keeps its earlier launches."""
+        earlier = self.record()["launches"] if self.has_work() else []
+        record = {
+            "config": to_dict(config),
+            "data": {
+                "fingerprint": dataset.fingerprint,
+                "classes": dataset.classes,
+                "images": {split: len(examples) for split, examples in dataset.splits.items()},
+                "notes": dataset.notes,
+            },
+            "anchors": anchors,
+            "batch_norm_images": config.batch_norm_images,
+            "launches": [*earlier, launch],
+        }
+        storage.write_record(self.record_file, record)
+        self.error_file.unlink(missing_ok=True)
+
+    def finish(self, result: Result) -> None:
+        storage.write_record(self.result_file, asdict(result))
+
+    def fail(self, reason: str) -> None:
+        """Unlike a result, this does not stop the run from being tried again."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        storage.write_text(self.error_file, reason)

@@ -1,0 +1,102 @@
+"""One device's part in a training step, as two pure functions.
+
+Every state and metric that they return is the same on all devices.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, Float, PyTree, UInt8
+
+from yolojax.data.batches import Batch
+from yolojax.detection.matching import Truths
+from yolojax.detection.objective import Objective, Terms, yolo_loss
+from yolojax.models.initial_weights import Variables
+from yolojax.models.yolov3 import YOLOv3
+from yolojax.training.optimizer import Rates, make_optimizer
+from yolojax.training.state import TrainState
+
+
+class Contribution(NamedTuple):
+    """Means over one device's share of one micro-batch."""
+
+    gradients: PyTree
+    terms: Terms
+
+
+class StepMetrics(NamedTuple):
+    terms: Terms
+    """Means over the batch's images."""
+    gradient_norm: Float[Array, ""]
+
+
+def to_unit_range(images: UInt8[Array, "*batch h w 3"]) -> Float[Array, "*batch h w 3"]:
+    return images.astype(jnp.float32) / 255
+
+
+def differentiate(
+    state: TrainState, micro_batch: Batch, objective: Objective, *, model: YOLOv3, axis_name: str
+) -> tuple[TrainState, Contribution]:
+    """This device's gradient, and the state with its running statistics advanced.
+
+    The micro-batch's leading axes are batch-norm group and image.
+    """
+    images, *labelled = map(jnp.asarray, micro_batch)
+    truths = Truths(*map(_merge_groups, labelled))
+    *_, height, width, _ = images.shape
+
+    def loss(params: PyTree) -> tuple[Array, tuple[PyTree, PyTree, Terms]]:
+        raw, statistics = _forward(model, state.variables | {"params": params}, images)
+        terms, box_state = yolo_loss(
+            objective,
+            _merge_groups(raw),
+            truths,
+            state.box_term,
+            canvas=(width, height),
+            axis_name=axis_name,
+        )
+        terms = jax.tree.map(jnp.mean, terms)
+        return terms.total, (statistics, box_state, terms)
+
+    gradients, (statistics, box_state, terms) = jax.grad(loss, has_aux=True)(
+        state.variables["params"]
+    )
+    variables = state.variables | {"batch_stats": jax.lax.pmean(statistics, axis_name)}
+    return state._replace(variables=variables, box_term=box_state), Contribution(gradients, terms)
+
+
+def update(
+    state: TrainState,
+    total: Contribution,
+    rates: Rates,
+    *,
+    micro_batches: int,
+    optimizer_name: str,
+    axis_name: str,
+) -> tuple[TrainState, StepMetrics]:
+    """Descend the mean loss of all images, given the sum of this device's contributions."""
+    gradients, terms = optax.tree.scale(1 / micro_batches, jax.lax.pmean(total, axis_name))
+    params = state.variables["params"]
+    updates, moments = make_optimizer(optimizer_name, rates).update(
+        gradients, state.optimizer, params
+    )
+    variables = state.variables | {"params": optax.apply_updates(params, updates)}
+    averaged = optax.incremental_update(state.averaged, variables, jnp.asarray(rates.ema_decay))
+    state = state._replace(variables=variables, averaged=averaged, optimizer=moments)
+    return state, StepMetrics(terms, optax.tree.norm(gradients))
+
+
+def _forward(
+    model: YOLOv3, variables: Variables, images: UInt8[Array, "groups images h w 3"]
+) -> tuple[Float[Array, "groups images slots channels"], PyTree]:
+    """Each group is normalised by its own statistics; the running ones take their mean."""
+    raw, updated = jax.vmap(
+        lambda group: model.apply(variables, group, train=True, mutable="batch_stats")
+    )(to_unit_range(images))
+    return raw, jax.tree.map(lambda each: each.mean(axis=0), updated["batch_stats"])
+
+
+def _merge_groups(array: Array) -> Array:
+    return jax.lax.collapse(array, 0, 2)
