@@ -1,0 +1,157 @@
+import csv
+import io
+from dataclasses import replace
+
+import pytest
+from markdown_it import MarkdownIt
+from samples import TINY, write_voc
+
+from yolojax.config import Config, override
+from yolojax.errors import InputError
+from yolojax.studies import Experiment
+from yolojax.studies.curves import draw_curves
+from yolojax.studies.experiment import load_experiment
+from yolojax.studies.hardware import Machine, share_out
+from yolojax.studies.plan import plan
+from yolojax.studies.sweep_folder import SweepFolder
+from yolojax.studies.tables import as_csv, as_markdown, summarise
+from yolojax.training.run_folder import SCORE_NAMES, Result
+
+
+@pytest.fixture
+def experiment(tmp_path):
+    base = override(TINY, {"data": str(write_voc(tmp_path / "data"))})
+    return Experiment(base=base, axes={"loss": ["iou", "giou"]}, seeds=3)
+
+
+def test_the_plan_is_every_combination_under_every_seed(experiment):
+    axes = {"loss": ["iou", "mse"], "objective.box_weight": [1, 2.5]}
+    planned = plan(replace(experiment, axes=axes, seeds=2).overridden({"seed": 7}))
+    assert [(r.config.seed, r.config.loss, r.config.objective.box_weight) for r in planned] == [
+        (seed, loss, weight) for seed in (7, 8) for loss in ("iou", "mse") for weight in (1, 2.5)
+    ]
+    assert planned[1].variant == "iou, objective.box_weight=2.5"
+    assert planned[1].folder == "iou,objective.box_weight=2.5/seed-7"
+
+
+def test_overriding_a_swept_setting_narrows_its_axis(experiment):
+    assert {run.config.loss for run in plan(experiment.overridden({"loss": "mse"}))} == {"mse"}
+
+
+def test_variants_that_look_alike_get_their_own_folders(experiment, tmp_path):
+    paths = [str(write_voc(tmp_path / name)) for name in ("a b", "a_b")]
+    folders = [run.folder for run in plan(replace(experiment, axes={"data": paths}, seeds=1))]
+    assert len(set(folders)) == 2
+    assert [folder.count("/") for folder in folders] == [1, 1]
+
+
+@pytest.mark.parametrize(
+    ("axes", "complaint"),
+    [
+        ({"loss": "iou"}, "list of values"),
+        ({"loss": []}, "list of values"),
+        ({"seed": [0, 1]}, "seed cannot be an axis"),
+        ({"los": ["iou"]}, "Did you mean 'loss'"),
+        ({"objective.box_weight": [1, 1.0]}, "comes up twice"),
+    ],
+)
+def test_a_bad_axis_is_refused(experiment, axes, complaint):
+    with pytest.raises(InputError, match=complaint):
+        plan(replace(experiment, axes=axes))
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("from yolojax.config import Config\nConfig(size=100)", "line 2: Setting size is 100"),
+        ("from yolojax.config import Config\nConfig(stepz=1)", "line 2: .*Did you mean 'steps'"),
+        ("\n\nundefined", "line 3: NameError"),
+        ("\n(", "SyntaxError.*line 2"),
+        ("x = 1", "must set `experiment"),
+    ],
+)
+def test_a_broken_experiment_file_is_refused_by_line(tmp_path, text, complaint):
+    (tmp_path / "mine.py").write_text(text)
+    with pytest.raises(InputError, match=f"mine.py.*{complaint}"):
+        load_experiment(str(tmp_path / "mine.py"))
+
+
+def pretend_to_run(experiment, path, outcomes):
+    """An outcome is an AP, "diverged" or "failed", in the plan's order."""
+    sweep, planned = SweepFolder(path / "sweep"), plan(experiment)
+    sweep.require_compatible(experiment, planned)
+    sweep.path.mkdir(exist_ok=True)
+    sweep.enrol(experiment, planned)
+    for run, outcome in zip(planned, outcomes, strict=True):
+        folder = sweep.folder_of(run)
+        folder.path.mkdir(parents=True, exist_ok=True)
+        folder.begin(run.config, run.dataset, [], {})
+        if outcome == "failed":
+            folder.fail("out of memory")
+            continue
+        status, score = ("diverged", 0.0) if outcome == "diverged" else ("finished", outcome)
+        folder.finish(Result(status, 6, "coco", dict.fromkeys(SCORE_NAMES, score), None, 0, 0, 1))
+    return sweep
+
+
+def test_the_table_has_mean_and_sample_deviation_and_keeps_diverged_runs(experiment, tmp_path):
+    runs = pretend_to_run(experiment, tmp_path, [0.4, 0.6, 0.5, "diverged", 0.6, 0.6]).runs()
+    _, rows, notes = summarise(runs, "")
+    assert [row[:3] for row in rows] == [
+        ["iou", "3", "0.500 ± 0.100"],
+        ["giou", "3 (1 diverged)", "0.400 ± 0.346"],
+    ]
+    assert "counts as 0" in notes[0]
+    row = list(csv.DictReader(io.StringIO(as_csv(runs))))[4]
+    assert [row[k] for k in ("variant", "seed", "status", "AP")] == ["giou", "1", "diverged", "0.0"]
+
+
+def test_a_failed_run_withholds_the_mean_and_one_seed_shows_no_spread(experiment, tmp_path):
+    runs = pretend_to_run(replace(experiment, seeds=1), tmp_path, [0.4, "failed"]).runs()
+    _, rows, notes = summarise(runs, "")
+    assert [row[1:3] for row in rows] == [["1", "0.400"], ["1 (1 failed)", "-"]]
+    assert "One seed" in notes[0]
+
+
+def test_more_variants_join_a_sweep_but_other_settings_do_not(experiment, tmp_path):
+    experiment = replace(experiment, seeds=1)
+    pretend_to_run(experiment, tmp_path, [0.1, 0.2])
+    more = replace(experiment, axes={"loss": ["mse"]})
+    with pytest.raises(InputError, match="steps was 6 and is now 7"):
+        pretend_to_run(more.overridden({"steps": 7}), tmp_path, [0.3])
+    runs = pretend_to_run(more, tmp_path, [0.3]).runs()
+    assert {r.variant: r.result.scores["AP"] for r in runs} == {"iou": 0.1, "giou": 0.2, "mse": 0.3}
+
+
+def test_users_text_stays_text_in_markdown_and_plots(experiment, tmp_path):
+    nasty = r"<b>a|b</b> *c* [d](e) $\frac$"
+    runs = pretend_to_run(replace(experiment, seeds=1), tmp_path, [0.1, 0.2]).runs()
+    runs = [runs[0]._replace(variant=nasty)]
+    page = MarkdownIt().enable("table").render(as_markdown(summarise(runs, nasty)))
+    assert page.count(nasty.replace("<", "&lt;").replace(">", "&gt;")) == 2
+    figure = draw_curves(runs)
+    figure.savefig(io.BytesIO())  # Read as mathematics, the name would raise here.
+    assert [text.get_text() for text in figure.legends[0].get_texts()] == [nasty]
+
+
+def test_cpu_workers_get_their_own_cores_as_far_as_memory_and_work_go():
+    def cores(configs, workers=None):
+        machine = Machine("cpu", 1, [2, 3, 4, 5], 24 * 10**9)
+        return [share.cores for share in share_out(machine, configs, workers)]
+
+    assert cores([TINY] * 9) == [[2], [3], [4], [5]]
+    assert cores([TINY] * 2) == cores([TINY] * 9, workers=2) == [[2, 3], [4, 5]]
+    assert cores([Config()] * 9) == [[2, 3, 4, 5]]
+
+
+def test_gpu_workers_get_their_own_visible_devices_and_a_tpu_has_one_worker(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5,6,7")
+
+    def shares(platform, runs):
+        return share_out(Machine(platform, 4, [0, 1], 10**12), [TINY] * runs, None)
+
+    def visible(runs):
+        return [share.environment["CUDA_VISIBLE_DEVICES"] for share in shares("gpu", runs)]
+
+    assert (visible(9), visible(2), visible(1)) == (list("4567"), ["4,5", "6,7"], ["4,5,6,7"])
+    assert [share.devices for share in shares("tpu", 9)] == [4]

@@ -1,0 +1,32 @@
+"""The `yolojax` command. Each subcommand imports JAX only once its input has been checked."""
+
+from collections.abc import Sequence
+
+import tyro
+
+from yolojax.cli.anchors import Anchors
+from yolojax.cli.console import say
+from yolojax.cli.run import Run
+from yolojax.cli.train import Train
+from yolojax.errors import InputError
+
+BAD_INPUT = 2
+INTERRUPTED = 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    try:
+        command = tyro.cli(
+            Run | Train | Anchors,
+            prog="yolojax",
+            description="Compare box losses by training YOLOv3.",
+            args=arguments,
+            config=(tyro.conf.DisallowNone, tyro.conf.FlagCreatePairsOff),
+        )
+        return command.execute()
+    except InputError as error:
+        say(f"error: {error}")
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        say("Interrupted. The same command continues from the last checkpoint.")
+        return INTERRUPTED

@@ -1,0 +1,91 @@
+"""`yolojax run`"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import tyro
+from rich import box
+from rich.table import Column, Table
+
+from yolojax.cli import console
+from yolojax.cli.overrides import Overrides, given
+from yolojax.cli.sweep_progress import SweepProgress
+from yolojax.config import BUILTIN_SHAPES, LossName
+from yolojax.errors import InputError
+from yolojax.studies.experiment import Experiment, load_experiment
+from yolojax.studies.plan import PlannedRun, plan
+from yolojax.studies.sweep import run_sweep
+from yolojax.studies.sweep_folder import SweepFolder
+from yolojax.studies.tables import summarise
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    """Train an experiment's variants and seeds, and print the table. Repeat it to resume."""
+
+    experiment: tyro.conf.Positional[str]
+    """A shipped experiment, such as quickstart or box_losses, or a Python file."""
+    out: Path | None = None
+    """The sweep's folder. Unset: runs/EXPERIMENT, or runs/EXPERIMENT-DATA with --data."""
+    seeds: int | None = None
+    """Runs of each variant, with seeds counted up from --seed."""
+    losses: tuple[LossName, ...] | None = None
+    """The box losses to compare, in place of the experiment's."""
+    workers: int | None = None
+    """Most runs at a time. Unset: one for each GPU, or for each core that memory allows."""
+    dry_run: bool = False
+    """Check the settings and the data, and list the runs without training."""
+    overrides: Overrides
+
+    def execute(self) -> int:
+        if self.workers is not None and self.workers < 1:
+            raise InputError(f"--workers is {self.workers}. Give a count of 1 or more.")
+        experiment = self._experiment()
+        planned = plan(experiment)
+        folder = SweepFolder(self.out or self._default_out())
+        folder.require_compatible(experiment, planned)
+        to_do = folder.remaining(planned)
+        for dataset, source in {run.dataset: run.config.data for run in planned}.items():
+            console.show_dataset(source, dataset)
+        console.say(f"{len(planned)} runs in {folder.path}, {len(to_do)} to train")
+        if self.dry_run:
+            _list_runs(planned, to_do)
+            return 0
+
+        with console.progress_bars() as bars:
+            run_sweep(experiment, planned, folder, self.workers, SweepProgress(bars, folder, to_do))
+        _show_table(folder)
+        return 0 if all(run.status == "finished" for run in folder.runs()) else 1
+
+    def _experiment(self) -> Experiment:
+        changes = given(self.overrides)
+        experiment = load_experiment(self.experiment).overridden(changes)
+        if self.losses is not None:
+            if "loss" in changes:
+                raise InputError("Give --loss or --losses, not both.")
+            experiment = replace(experiment, axes={**experiment.axes, "loss": self.losses})
+        return experiment if self.seeds is None else replace(experiment, seeds=self.seeds)
+
+    def _default_out(self) -> Path:
+        name, data = Path(self.experiment).stem, self.overrides.data
+        if data not in (None, BUILTIN_SHAPES):
+            name += f"-{Path(data).resolve().name}"
+        return Path("runs", name)
+
+
+def _list_runs(planned: Sequence[PlannedRun], to_do: Sequence[PlannedRun]) -> None:
+    for run in planned:
+        config, state = run.config, "to train" if run in to_do else "done"
+        print(f"{run.name}: {config.steps:,} steps of {config.batch_size} images, {state}")
+
+
+def _show_table(folder: SweepFolder) -> None:
+    (first, *others), rows, notes = summarise(folder.runs(), folder.caption())
+    columns = Column(first, overflow="fold"), *(Column(name, justify="right") for name in others)
+    table = Table(*columns, box=box.SIMPLE_HEAD)
+    for row in rows:
+        table.add_row(*row)
+    console.stdout.print(table)
+    console.stdout.print(*notes, sep="\n", soft_wrap=True)
+    console.say(f"Wrote {folder.csv_file}, {folder.table_file.name} and {folder.curves_file.name}")

@@ -1,0 +1,38 @@
+"""A sweep's progress: a bar for the whole, one for each run under way, a line as each ends."""
+
+from collections.abc import Sequence
+
+from rich.progress import Progress, TaskID
+
+from yolojax.cli import console
+from yolojax.studies.plan import PlannedRun
+from yolojax.studies.sweep_folder import SweepFolder
+from yolojax.studies.workers import Advanced, Ended
+
+
+class SweepProgress:
+    def __init__(self, bars: Progress, folder: SweepFolder, runs: Sequence[PlannedRun]) -> None:
+        self._bars, self._folder = bars, folder
+        self._whole = bars.add_task("all runs", total=sum(run.config.steps for run in runs))
+        self._run_bars: dict[str, TaskID] = {}
+        self._steps: dict[str, int] = {}
+
+    def __call__(self, news: Advanced | Ended) -> None:
+        run = news.run
+        if run.name not in self._run_bars:
+            self._run_bars[run.name] = self._bars.add_task(run.name, False, run.config.steps)
+        if isinstance(news, Advanced):
+            self._steps[run.name] = news.step
+            console.advance(self._bars, self._run_bars[run.name], news.step)
+        else:
+            self._steps[run.name] = run.config.steps
+            self._bars.remove_task(self._run_bars[run.name])
+            console.say(f"{run.name}: {self._outcome(news)}")
+        self._bars.update(self._whole, completed=sum(self._steps.values()))
+
+    def _outcome(self, news: Ended) -> str:
+        folder = self._folder.folder_of(news.run)
+        if result := folder.result():
+            return console.describe(result)
+        last_line = (news.error or "").strip().rpartition("\n")[2]
+        return f"failed: {last_line} (see {folder.error_file})"

@@ -1,0 +1,76 @@
+"""An experiment: a base config and axes over its settings, kept in a short Python file."""
+
+import runpy
+import traceback
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import ValidationError
+
+from yolojax.config import Config, explain, override
+from yolojax.errors import InputError, suggest
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+# A wheel carries the experiments inside the package; a checkout keeps them beside it.
+_SHIPPED = _PACKAGE / "experiments"
+if not _SHIPPED.is_dir():
+    _SHIPPED = _PACKAGE.parent / "experiments"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Experiment:
+    base: Config
+    axes: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    """Values to try, by dotted setting name. Each combination is a variant."""
+    seeds: int = 3
+    """Runs of each variant, with seeds counted up from `base.seed`."""
+    caption: str = ""
+    """Printed under the table."""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.base, Config):
+            raise InputError(f"base must be a Config, not {self.base!r}.")
+        if not isinstance(self.seeds, int) or self.seeds < 1:
+            raise InputError(f"seeds is {self.seeds!r}. Give a count of 1 or more.")
+        if "seed" in self.axes:
+            raise InputError("seed cannot be an axis. Set seeds to the number of runs instead.")
+        for name, values in self.axes.items():
+            if isinstance(values, str) or not isinstance(values, Sequence) or not values:
+                raise InputError(f"The axis {name} is {values!r}. Give a list of values.")
+
+    def overridden(self, changes: Mapping[str, Any]) -> Self:
+        """With other settings. Setting one that is swept narrows its axis to that value."""
+        axes = {name: [changes[name]] if name in changes else v for name, v in self.axes.items()}
+        return replace(self, base=override(self.base, changes), axes=axes)
+
+
+def shipped_experiments() -> dict[str, Path]:
+    return {file.stem: file for file in sorted(_SHIPPED.glob("*.py"))}
+
+
+def load_experiment(name: str) -> Experiment:
+    """Run a Python file, or the shipped one of that name, and take its `experiment`."""
+    shipped = shipped_experiments()
+    file = shipped.get(name, Path(name))
+    if not file.is_file():
+        raise InputError(f"There is no experiment or file {name!r}. {suggest(name, shipped)}")
+    try:
+        experiment = runpy.run_path(str(file)).get("experiment")
+    except Exception as error:
+        raise InputError(_describe(error, file)) from error
+    if not isinstance(experiment, Experiment):
+        raise InputError(f"{file} must set `experiment = Experiment(base=..., axes=...)`.")
+    return experiment
+
+
+def _describe(error: Exception, file: Path) -> str:
+    frames = traceback.extract_tb(error.__traceback__)
+    lines = [frame.lineno for frame in frames if frame.filename == str(file)]
+    place = f"{file}, line {lines[-1]}" if lines else str(file)
+    if isinstance(error, ValidationError):
+        return f"{place}: {explain(error)}"
+    if isinstance(error, InputError):
+        return f"{place}: {error}"
+    return f"{place}: {type(error).__name__}: {error}"

@@ -1,0 +1,67 @@
+"""From an experiment to its runs, each with a checked config and an opened dataset."""
+
+import functools
+import hashlib
+import itertools
+import json
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from yolojax.config import Config, override, settings
+from yolojax.data.records import Dataset
+from yolojax.data.sources import open_for_training
+from yolojax.errors import InputError
+from yolojax.studies.experiment import Experiment
+
+_MAX_FOLDER_NAME = 80
+
+
+@dataclass(frozen=True)
+class PlannedRun:
+    variant: str
+    config: Config
+    dataset: Dataset
+
+    @property
+    def name(self) -> str:
+        return f"{self.variant}, seed {self.config.seed}"
+
+    @property
+    def folder(self) -> str:
+        """Relative to the sweep's folder."""
+        plain = self.variant.replace(", ", ",")
+        name = re.sub(r"[^a-z0-9_.,=-]+", "_", plain.lower())[:_MAX_FOLDER_NAME]
+        if name != plain:  # Two variants could now look alike.
+            name += "-" + hashlib.sha256(self.variant.encode()).hexdigest()[:8]
+        return f"{name}/seed-{self.config.seed}"
+
+
+def plan(experiment: Experiment) -> list[PlannedRun]:
+    """Seed by seed, so that a sweep stopped early has every variant under the same seeds."""
+    variants: dict[str, Config] = {}
+    for values in itertools.product(*experiment.axes.values()):
+        config = override(experiment.base, dict(zip(experiment.axes, values, strict=True)))
+        chosen = settings(config)
+        name = ", ".join(_label(axis, chosen[axis]) for axis in experiment.axes) or config.loss
+        if name in variants:
+            raise InputError(f"The variant {name!r} comes up twice. List each value once.")
+        variants[name] = config
+
+    open_once = functools.cache(open_for_training)
+    first = experiment.base.seed
+    return [
+        PlannedRun(
+            name,
+            override(config, {"seed": seed}),
+            open_once(config.data, config.train_split, config.eval_split),
+        )
+        for seed in range(first, first + experiment.seeds)
+        for name, config in variants.items()
+    ]
+
+
+def _label(axis: str, value: Any) -> str:
+    if axis == "loss":
+        return value
+    return f"{axis}={value if isinstance(value, str) else json.dumps(value)}"

@@ -1,0 +1,41 @@
+"""Run, or continue, all of an experiment's runs and write the report."""
+
+from collections.abc import Callable, Sequence
+
+from yolojax import storage
+from yolojax.studies.experiment import Experiment
+from yolojax.studies.hardware import share_out, this_machine
+from yolojax.studies.plan import PlannedRun
+from yolojax.studies.sweep_folder import SweepFolder
+from yolojax.studies.tables import as_csv, as_markdown, summarise
+from yolojax.studies.workers import Advanced, Ended, run_all
+
+
+def run_sweep(
+    experiment: Experiment,
+    planned: Sequence[PlannedRun],
+    folder: SweepFolder,
+    workers: int | None,
+    on_news: Callable[[Advanced | Ended], None],
+) -> None:
+    with storage.exclusive(folder.path):
+        folder.require_compatible(experiment, planned)
+        to_do = folder.remaining(planned)
+        shares = share_out(this_machine(), [run.config for run in to_do], workers) if to_do else []
+        for run in to_do:
+            run.config.images_per_device(shares[0].devices)
+        folder.enrol(experiment, planned)
+        for news in run_all(to_do, folder.path, shares):
+            if isinstance(news, Ended) and news.error:
+                folder.folder_of(news.run).fail(news.error)
+            on_news(news)
+        write_report(folder)
+
+
+def write_report(folder: SweepFolder) -> None:
+    from yolojax.studies.curves import draw_curves  # Matplotlib is slow to import.
+
+    runs = folder.runs()
+    storage.write_text(folder.csv_file, as_csv(runs))
+    storage.write_text(folder.table_file, as_markdown(summarise(runs, folder.caption())))
+    draw_curves(runs).savefig(folder.curves_file, dpi=110)

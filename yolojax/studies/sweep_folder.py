@@ -1,0 +1,87 @@
+"""What a sweep leaves on disk: an index of its runs, their folders, and the report."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from yolojax import storage
+from yolojax.studies.experiment import Experiment
+from yolojax.studies.plan import PlannedRun
+from yolojax.training.run_folder import Result, RunFolder
+
+
+class Run(NamedTuple):
+    variant: str
+    seed: int
+    folder: RunFolder
+    result: Result | None
+
+    @property
+    def status(self) -> str:
+        if self.result:
+            return self.result.status
+        return "failed" if self.folder.error_file.exists() else "unfinished"
+
+
+@dataclass(frozen=True)
+class SweepFolder:
+    path: Path
+
+    @property
+    def index_file(self) -> Path:
+        return self.path / "sweep.json"
+
+    @property
+    def csv_file(self) -> Path:
+        return self.path / "results.csv"
+
+    @property
+    def table_file(self) -> Path:
+        return self.path / "table.md"
+
+    @property
+    def curves_file(self) -> Path:
+        return self.path / "curves.png"
+
+    def folder_of(self, run: PlannedRun) -> RunFolder:
+        return RunFolder(self.path / run.folder)
+
+    def remaining(self, planned: Sequence[PlannedRun]) -> list[PlannedRun]:
+        return [run for run in planned if self.folder_of(run).result() is None]
+
+    def caption(self) -> str:
+        return storage.read_record(self.index_file)["caption"]
+
+    def runs(self) -> list[Run]:
+        """Every run that the folder lists, variant by variant."""
+        if not self.index_file.exists():
+            return []
+        return [
+            Run(variant, int(seed), folder := RunFolder(self.path / place), folder.result())
+            for variant, seeds in storage.read_record(self.index_file)["variants"].items()
+            for seed, place in seeds.items()
+        ]
+
+    def require_compatible(self, experiment: Experiment, planned: Sequence[PlannedRun]) -> None:
+        """All that shares a table must differ only along the axes and in the seed."""
+        storage.refuse_foreign(self.index_file, [self.csv_file, self.table_file, self.curves_file])
+        for run in planned:
+            self.folder_of(run).require_same(run.config, run.dataset)
+        by_variant = {run.variant: run for run in planned}
+        for earlier in self.runs():
+            peer = by_variant.get(earlier.variant, planned[0])
+            free = () if peer.variant == earlier.variant else experiment.axes
+            earlier.folder.require_same(peer.config, peer.dataset, {"seed", *free})
+
+    def enrol(self, experiment: Experiment, planned: Sequence[PlannedRun]) -> None:
+        """List the planned runs, along with every earlier one that did any work."""
+        variants: dict[str, dict[int, str]] = {}
+        for earlier in self.runs():
+            places = variants.setdefault(earlier.variant, {})
+            if earlier.folder.has_work():
+                places[earlier.seed] = earlier.folder.path.relative_to(self.path).as_posix()
+        for run in planned:
+            variants.setdefault(run.variant, {})[run.config.seed] = run.folder
+        index = {name: dict(sorted(places.items())) for name, places in variants.items() if places}
+        storage.write_record(self.index_file, {"caption": experiment.caption, "variants": index})

@@ -1,0 +1,97 @@
+"""A sweep's runs as rows, and its variants as means with their spread."""
+
+import csv
+import io
+import re
+import statistics
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from yolojax.studies.sweep_folder import Run
+from yolojax.training.run_folder import SCORE_NAMES
+
+_HEADLINE_SCORES = SCORE_NAMES[:3]
+
+
+class Summary(NamedTuple):
+    """A table of plain text, for any format to escape and lay out."""
+
+    header: list[str]
+    rows: list[list[str]]
+    notes: list[str]
+
+
+def by_variant(runs: Sequence[Run]) -> dict[str, list[Run]]:
+    groups: dict[str, list[Run]] = {}
+    for run in runs:
+        groups.setdefault(run.variant, []).append(run)
+    return groups
+
+
+def as_csv(runs: Sequence[Run]) -> str:
+    """One row for each run. A variant starts with a loss's or setting's name, never a formula."""
+    details = ["protocol", "step", "seconds", "collisions", "truncated_images"]
+    text = io.StringIO()
+    writer = csv.DictWriter(text, ["variant", "seed", "status", *SCORE_NAMES, *details])
+    writer.writeheader()
+    for run in runs:
+        row = {"variant": run.variant, "seed": run.seed, "status": run.status}
+        if run.result:
+            row |= run.result.scores | {name: getattr(run.result, name) for name in details}
+        writer.writerow(row)
+    return text.getvalue()
+
+
+def summarise(runs: Sequence[Run], caption: str) -> Summary:
+    rows = [
+        [variant, _count(own), *(_mean_and_spread(own, name) for name in _HEADLINE_SCORES)]
+        for variant, own in by_variant(runs).items()
+    ]
+    return Summary(["Variant", "Seeds", *_HEADLINE_SCORES], rows, _notes(runs, caption))
+
+
+def as_markdown(summary: Summary) -> str:
+    def line(cells: Sequence[str]) -> str:
+        return "| " + " | ".join(map(_escape, cells)) + " |"
+
+    rule = "|:--|" + "--:|" * (len(summary.header) - 1)
+    table = "\n".join([line(summary.header), rule, *map(line, summary.rows)])
+    return "\n\n".join([table, *map(_escape, summary.notes)]) + "\n"
+
+
+def _escape(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", " ".join(text.split()))
+
+
+def _count(runs: Sequence[Run]) -> str:
+    trouble = Counter(run.status for run in runs if run.status != "finished")
+    detail = ", ".join(f"{count} {status}" for status, count in trouble.items())
+    return f"{len(runs)} ({detail})" if detail else str(len(runs))
+
+
+def _mean_and_spread(runs: Sequence[Run], name: str) -> str:
+    scores = (run.result.scores[name] for run in runs if run.result)
+    values = [score for score in scores if score is not None]
+    if len(values) < len(runs):
+        return "-"  # A mean of the survivors alone would flatter the variant.
+    spread = f" ± {statistics.stdev(values):.3f}" if len(values) > 1 else ""
+    return f"{statistics.mean(values):.3f}{spread}"
+
+
+def _notes(runs: Sequence[Run], caption: str) -> list[str]:
+    ended = [(run.folder.config(), run.result) for run in runs if run.result]
+    splits = ", ".join(sorted({config.eval_split for config, _ in ended}))
+    seeds = {tuple(run.seed for run in own) for own in by_variant(runs).values()}
+    truncated = sum(result.truncated_images > 0 for _, result in ended)
+    notes = {
+        f"COCO protocol on {splits}, at the last step.": ended,
+        "Mean ± sample standard deviation over seeds.": max(map(len, seeds)) > 1,
+        "One seed shows no spread, so differences may be noise.": min(map(len, seeds)) == 1,
+        "The variants do not all have the same seeds.": len(seeds) > 1,
+        "A diverged run counts as 0.": any(run.status == "diverged" for run in runs),
+        "A variant has no mean until all its runs have ended.": len(ended) < len(runs),
+        f"In {truncated} of the runs, some images reached nms.max_detections.": truncated,
+    }
+    method = " ".join(note for note, applies in notes.items() if applies)
+    return [method, caption] if caption else [method]
