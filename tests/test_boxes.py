@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 from samples import random_boxes
 
 from yolojax import boxes
+from yolojax.boxes.measures import as_pair
 
 NAMES = ["iou", "giou", "diou", "ciou"]
 each_name = pytest.mark.parametrize("name", NAMES)
@@ -27,6 +28,8 @@ AWKWARD_PAIRS = {
     "both nearly points": ((0, 0, 1e-12, 2e-12), (0, 0, 3e-12, 1e-12)),
     "both below float32's areas": ((0, 0, 1e-22, 2e-22), (0, 0, 3e-22, 1e-22)),
     "inverted": ((5, 5, 1, 1), (0, 0, 9, 9)),
+    "inverted and outside": ((100, 100, -50, -50), (0, 0, 1, 1)),
+    "xywh by mistake": ((100, 100, 20, 20), (100, 100, 120, 120)),
     "padded target": ((5, 6, 10, 7), (0, 0, 0, 0)),
     "both padded": ((0, 0, 0, 0), (0, 0, 0, 0)),
     "huge": ((-4e6, -4e6, 4e6, 4e6), TARGET),
@@ -143,6 +146,6 @@ def test_float64_is_kept_when_jax_allows_it():
 
 
 def test_a_wrong_layout_is_refused():
-    # The tests' own shape checker raises TypeError before the library's ValueError can.
-    with pytest.raises((TypeError, ValueError), match="4"):
-        boxes.iou(np.zeros((3, 5)), np.zeros((3, 5)))
+    # Past `boxes.iou`, whose annotations only the tests enforce.
+    with pytest.raises(ValueError, match="x1, y1, x2, y2"):
+        as_pair(np.zeros((3, 5)), np.zeros((3, 5)))

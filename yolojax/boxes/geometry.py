@@ -58,10 +58,11 @@ def union_area(
 def enclosing_sides(
     a: Float[Tensor, "*#batch 4"], b: Float[Tensor, "*#batch 4"]
 ) -> tuple[Float[Tensor, "*batch"], Float[Tensor, "*batch"]]:
-    """Width and height of the smallest box that holds both."""
+    """Width and height of the smallest box that holds every corner, inverted ones too."""
     xp = _library(a)
-    width = _length(xp.minimum(a[..., 0], b[..., 0]), xp.maximum(a[..., 2], b[..., 2]))
-    height = _length(xp.minimum(a[..., 1], b[..., 1]), xp.maximum(a[..., 3], b[..., 3]))
+    low, high = xp.minimum(a, b), xp.maximum(a, b)
+    width = xp.maximum(high[..., 0], high[..., 2]) - xp.minimum(low[..., 0], low[..., 2])
+    height = xp.maximum(high[..., 1], high[..., 3]) - xp.minimum(low[..., 1], low[..., 3])
     return width, height
 
 
