@@ -95,6 +95,9 @@ def test_files_saved_another_way_give_the_same_dataset(root, file, resave):
         (voc_xml(voc_object(), voc_object(box=(30, 2, 3, 4))), "object 2.*ends before it starts"),
         (voc_xml(voc_object(box=(100, 2, 130, 4))), "outside the 64 x 48 image"),
         (voc_xml(voc_object(box=(0.1, 0.2, 0.5, 0.6))), "fractions"),
+        (voc_xml(voc_object(box=(0.2, 0.3, 1.001, 0.9))), "fractions"),
+        (voc_xml(voc_object(extra=voc_object())), "in no <object>"),
+        (voc_xml(voc_object(extra="<name>dog</name>")), "2 <name>"),
         (voc_xml(voc_object(name=" ")), "<name> is missing or empty"),
         (voc_xml(voc_object(name="Cat")), "'Cat'"),
         (voc_xml(voc_object(extra="<difficult>maybe</difficult>")), "<difficult> is 'maybe'"),
@@ -117,6 +120,7 @@ def test_a_malformed_label_is_refused_by_file_and_field(root, text, complaint):
         ("JPEGImages/val1.png", b"not a picture", "val1.png cannot be read"),
         ("JPEGImages/val1.jpg", b"", "could be .*val1.jpg or .*val1.png"),
         ("ImageSets/Main/val.txt", None, "no split 'val'.*train"),
+        ("ImageSets/Main/val.txt", b"val1.png", "no folder or extension"),
         ("ImageSets/Main/val.txt", b"\n", "val.txt is empty"),
         ("ImageSets/Main/val.txt", b"val1\nval1", "'val1' 2 times"),
         ("ImageSets/Main/val.txt", "val1".encode("utf-16"), "not UTF-8"),
@@ -130,6 +134,21 @@ def test_a_broken_layout_is_refused(root, file, content, complaint):
         (root / file).write_bytes(content)
     with pytest.raises(InputError, match=complaint):
         read(root)
+
+
+@pytest.mark.parametrize("kind", ["jpeg", "png"])
+def test_a_cut_off_image_is_refused_on_opening(root, kind):
+    file = root / "JPEGImages/val1.png"
+    with Image.open(file) as image:
+        image.copy().save(file, kind)
+    file.write_bytes(file.read_bytes()[:-100])
+    with pytest.raises(InputError, match=r"val1\.png cannot be read"):
+        read(root)
+
+
+def test_an_object_listed_twice_is_pointed_out(root):
+    (note,) = with_label(root, voc_xml(voc_object(), voc_object(), voc_object("dog"))).notes
+    assert note == "Objects listed twice, which scoring counts twice: 1"
 
 
 def test_a_split_with_nothing_to_score_is_refused(root):

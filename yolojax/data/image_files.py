@@ -36,14 +36,16 @@ class ImageFile:
 
 
 def open_image(path: Path) -> ImageFile:
-    """Read the size from the header, without decoding."""
+    """Check the file now, so that a damaged one cannot end a run hours in."""
     try:
         content = path.read_bytes()
         with Image.open(io.BytesIO(content)) as image:
             width, height = image.size
             if image.getexif().get(ExifTags.Base.Orientation) in _QUARTER_TURNS:
                 width, height = height, width
-    except (OSError, Image.DecompressionBombError) as error:
+            image.draft(None, (1, 1))  # A JPEG then decodes at an eighth of its size.
+            image.load()
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         raise InputError(
             f"{path} cannot be read as an image ({type(error).__name__}). "
             "Replace the file, or take it out of its split."

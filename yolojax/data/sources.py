@@ -15,7 +15,7 @@ def open_dataset(source: str, splits: Sequence[str]) -> Dataset:
     """Read and check the named splits of a folder, or of the built-in data."""
     if source == BUILTIN_SHAPES:
         return read_shapes(splits)
-    path = Path(source).expanduser()
+    path = Path(source)
     if not source or not path.is_dir():
         raise InputError(
             f"There is no folder {source!r}. Name a Pascal VOC folder, or {BUILTIN_SHAPES}."

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -15,17 +16,19 @@ from yolojax.errors import InputError, suggest
 def read_voc(path: Path, splits: Sequence[str]) -> Dataset:
     """Read the named splits. The classes are the names that occur in them, sorted."""
     root = _find_root(path)
-    images = _files_by_stem(root / "JPEGImages", IMAGE_SUFFIXES)
-    annotations = _files_by_stem(root / "Annotations", (".xml",))
+    images = _FilesByStem(root / "JPEGImages", IMAGE_SUFFIXES)
+    annotations = _FilesByStem(root / "Annotations", (".xml",))
     names = {split: _read_split(root / "ImageSets" / "Main", split) for split in splits}
 
-    pictures, objects, repairs = {}, {}, Counter[str]()
-    for split in splits:
-        for name in names[split]:
-            listed = f"Split {split!r} lists {name!r}"
-            pictures[name] = open_image(_only(images, name, listed, root / "JPEGImages"))
-            annotation = _only(annotations, name, listed, root / "Annotations")
-            objects[name] = read_objects(annotation, pictures[name], repairs)
+    split_of = {name: split for split in splits for name in names[split]}
+    with ThreadPoolExecutor() as pool:
+        opened = pool.map(open_image, [images.only(*entry) for entry in split_of.items()])
+        pictures = dict(zip(split_of, opened, strict=True))
+    repairs = Counter[str]()
+    objects = {
+        name: read_objects(annotations.only(name, split), pictures[name], repairs)
+        for name, split in split_of.items()
+    }
     classes = _class_names([each for found in objects.values() for each in found])
     index_of = {name: index for index, name in enumerate(classes)}
 
@@ -62,26 +65,32 @@ def _find_root(path: Path) -> Path:
     )
 
 
-def _files_by_stem(folder: Path, suffixes: Sequence[str]) -> dict[str, list[Path]]:
-    files: dict[str, list[Path]] = {}
-    for file in sorted(folder.glob("*")):
-        if file.suffix.lower() in suffixes:
-            files.setdefault(file.stem, []).append(file)
-    return files
+class _FilesByStem:
+    def __init__(self, folder: Path, suffixes: Sequence[str]) -> None:
+        if not folder.is_dir():
+            raise InputError(f"There is no folder {folder}, which a Pascal VOC dataset needs.")
+        self._folder, self._suffixes = folder, suffixes
+        self._files: dict[str, list[Path]] = {}
+        for file in sorted(folder.glob("*")):
+            if file.suffix.lower() in suffixes:
+                self._files.setdefault(file.stem, []).append(file)
 
-
-def _only(files: dict[str, list[Path]], name: str, listed: str, folder: Path) -> Path:
-    match files.get(name, []):
-        case [file]:
-            return file
-        case []:
-            raise InputError(
-                f"{listed}, but {folder} has no file for it. Add one, or remove the line."
-            )
-        case several:
-            raise InputError(
-                f"{listed}, which could be {' or '.join(map(str, several))}. Keep only one."
-            )
+    def only(self, name: str, split: str) -> Path:
+        listed = f"Split {split!r} lists {name!r}"
+        match self._files.get(name, []):
+            case [file]:
+                return file
+            case [] if Path(name).stem in self._files:
+                raise InputError(f"{listed}. List the name alone, with no folder or extension.")
+            case []:
+                raise InputError(
+                    f"{listed}, but {self._folder} has no file of that name ending in "
+                    f"{' or '.join(self._suffixes)}. Add one, or remove the line."
+                )
+            case several:
+                raise InputError(
+                    f"{listed}, which could be {' or '.join(map(str, several))}. Keep only one."
+                )
 
 
 def _read_split(folder: Path, split: str) -> list[str]:

@@ -24,23 +24,29 @@ def read_objects(file: Path, picture: Picture, repairs: Counter[str]) -> list[Vo
     try:
         root = ElementTree.parse(file).getroot()
     except (ElementTree.ParseError, OSError, ValueError, LookupError) as error:
-        raise InputError(f"{file} cannot be read as XML: {error}. Mend the file.") from None
+        raise InputError(
+            f"{file} cannot be read as XML: {error}. Save it as well-formed XML in UTF-8."
+        ) from None
     # A tag in another case or namespace would otherwise make its objects vanish unnoticed.
     for element in root.iter():
         element.tag = element.tag.rpartition("}")[2].lower()
     if root.tag != "annotation":
         raise InputError(f"{file} starts with <{root.tag}>. A VOC file starts with <annotation>.")
     elements = root.findall("object")
-    if len(root.findall(".//bndbox")) > sum(len(each.findall(".//bndbox")) for each in elements):
+    placed = len(root.findall("object/bndbox")) + len(root.findall("object//part/bndbox"))
+    if len(root.findall(".//bndbox")) > placed:
         raise InputError(
             f"{file} has a <bndbox> that is in no <object> directly under <annotation>. "
-            "Move it into one."
+            "Give it an <object> of its own there."
         )
     _check_size(root, file, picture)
-    return [
+    objects = [
         _read_object(element, file, f"{file}, object {number}", picture, repairs)
         for number, element in enumerate(elements, start=1)
     ]
+    if repeats := len(objects) - len(set(objects)):
+        repairs["Objects listed twice, which scoring counts twice"] += repeats
+    return objects
 
 
 def _check_size(root: ElementTree.Element, file: Path, picture: Picture) -> None:
@@ -66,15 +72,16 @@ def _read_object(
     flag = element.findtext("difficult", "").strip()
     if flag.lower() not in _FLAGS:
         raise InputError(f"{place}: <difficult> is {flag!r}. Write 0 or 1.")
-    if (count := len(element.findall("bndbox"))) != 1:
-        raise InputError(f"{place} has {count} <bndbox> elements. Give each object one.")
+    for tag in ("name", "bndbox"):
+        if (count := len(element.findall(tag))) != 1:
+            raise InputError(f"{place} has {count} <{tag}> elements. Give each object one.")
 
     corners = [_number(element, f"bndbox/{tag}", place) for tag in ("xmin", "ymin", "xmax", "ymax")]
     xmin, ymin, xmax, ymax = corners
     described = f"{place}: the box ({xmin:g}, {ymin:g}) to ({xmax:g}, {ymax:g})"
     if xmax < xmin or ymax < ymin:
         raise InputError(f"{described} ends before it starts. Swap its corners.")
-    if max(corners) <= 1 and not all(corner.is_integer() for corner in corners):
+    if max(corners) < 2 and not all(corner.is_integer() for corner in corners):
         raise InputError(f"{described} is in fractions of the image. VOC boxes are in pixels.")
 
     # VOC counts pixels from 1 and includes both ends, so only the minimum corner moves.
