@@ -31,12 +31,12 @@ class Head(nn.Module):
                 x = self.unit(width, kernel, name=f"stride{stride}_neck{layer}")(x)
             neck = x
             x = self.unit(2 * narrow, 3, name=f"stride{stride}_branch")(neck)
-            # Always float32: bfloat16 outputs would round the boxes whose losses are compared.
+            # Full float32 on any device: less would round the boxes whose losses are compared.
             x = darknet_conv(
                 ANCHORS_PER_CELL * channels,
                 1,
-                use_bias=True,
                 dtype=jnp.float32,
+                precision="highest",
                 name=f"stride{stride}_output",
             )(x)
             outputs.append(x.reshape(len(x), -1, channels))

@@ -1,6 +1,7 @@
 """The layers that Darknet builds its networks from."""
 
 from collections.abc import Callable
+from typing import Any
 
 import flax.linen as nn
 import jax.numpy as jnp
@@ -14,19 +15,9 @@ UnitFactory = Callable[..., nn.Module]
 """Makes a `ConvUnit` from (channels, kernel, stride, name), the network's own settings bound."""
 
 
-def darknet_conv(
-    channels: int, kernel: int, stride: int = 1, *, use_bias: bool, dtype: DTypeLike, name: str
-) -> nn.Conv:
+def darknet_conv(channels: int, kernel: int, stride: int = 1, **options: Any) -> nn.Conv:
     """Pads both sides alike. At stride 2, "SAME" would not, and shifts the map by a pixel."""
-    return nn.Conv(
-        channels,
-        (kernel, kernel),
-        stride,
-        padding=kernel // 2,
-        use_bias=use_bias,
-        dtype=dtype,
-        name=name,
-    )
+    return nn.Conv(channels, (kernel, kernel), stride, padding=kernel // 2, **options)
 
 
 class ConvUnit(nn.Module):
