@@ -2,7 +2,8 @@
 
     JAX_NUM_CPU_DEVICES=4 python benchmarks/full_size_update.py
 
-The tests make this comparison on a tiny network; at full size it takes minutes on a CPU.
+float32 round-off grows through 75 layers. Its size is shown by a control: one device, with the
+images of the batch in reverse order. The tests make this comparison on a tiny network.
 """
 
 import time
@@ -13,7 +14,7 @@ from jax.flatten_util import ravel_pytree
 from jaxtyping import Float
 
 from yolojax.config import override
-from yolojax.data.batches import TrainingBatches
+from yolojax.data.batches import Batch, TrainingBatches
 from yolojax.data.sources import open_dataset
 from yolojax.models.yolov3 import YOLOv3
 from yolojax.recipes import DARKNET
@@ -28,7 +29,7 @@ STEPS = 3
 RATE = 1e-5
 
 
-def first_update(device_count: int) -> Float[np.ndarray, " parameters"]:
+def first_update(device_count: int, *, reverse: bool = False) -> Float[np.ndarray, " parameters"]:
     examples = open_dataset(CONFIG.data, ["val"]).splits["val"]
     model, devices = YOLOv3(CLASSES, CONFIG.model), tuple(jax.local_devices()[:device_count])
     objective = make_objective(CONFIG, choose_anchors(CONFIG, examples))
@@ -38,12 +39,11 @@ def first_update(device_count: int) -> Float[np.ndarray, " parameters"]:
     rates = rates_at(CONFIG.optimizer, 0, STEPS)._replace(learning_rate=RATE)
     state, batches = replicate(start, devices), TrainingBatches(examples, CONFIG)
     for step in range(STEPS):
+        batch = Batch(*(part[::-1] if reverse else part for part in batches(step)))
         began = time.perf_counter()
-        state, metrics = jax.block_until_ready(train_step(state, batches(step), objective, rates))
+        state, metrics = jax.block_until_ready(train_step(state, batch, objective, rates))
         seconds = time.perf_counter() - began
-        print(
-            f"{len(devices)} device(s), step {step + 1}: loss {metrics.terms.total:.3f}, {seconds:.1f} s"
-        )
+        print(f"{len(devices)} device(s): loss {metrics.terms.total:.3f}, {seconds:.1f} s")
         if step == 0:
             after, _ = ravel_pytree(state.variables["params"])
     return np.asarray(after, np.float64) - np.asarray(before)
@@ -52,6 +52,8 @@ def first_update(device_count: int) -> Float[np.ndarray, " parameters"]:
 if __name__ == "__main__":
     if jax.local_device_count() < 4:
         raise SystemExit("This needs four devices. On a CPU, set JAX_NUM_CPU_DEVICES=4.")
-    one, four = first_update(1), first_update(4)
-    difference = np.linalg.norm(one - four) / np.linalg.norm(one)
-    print(f"The first updates of {len(one):,} parameters differ by {difference:.1e} of their norm.")
+    one = first_update(1)
+    others = {"Four devices": first_update(4), "The control": first_update(1, reverse=True)}
+    for name, update in others.items():
+        difference = np.linalg.norm(update - one) / np.linalg.norm(one)
+        print(f"{name}: the first update differs by {difference:.1e} of its norm.")

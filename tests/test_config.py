@@ -37,6 +37,8 @@ def test_override_changes_the_named_settings_alone_and_checks_them_together():
         ({"model.batch_norm_group": 5}, "multiple of model.batch_norm_group 5"),
         ({"augment.scale": (2, 1)}, "augment.scale is .*smaller number first"),
         ({"anchors": [(1, 2)]}, "nine width-height pairs"),
+        ({"anchors": [(n, n) for n in range(9, 0, -1)]}, "small to large"),
+        ({"size": 64}, "size 64 is outside augment.sizes"),
         ({"anchors": [(1, 0)] * 9}, "anchors is 0"),
     ],
 )

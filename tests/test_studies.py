@@ -26,10 +26,12 @@ def experiment(tmp_path):
 
 def test_the_plan_is_every_combination_under_every_seed(experiment):
     axes = {"loss": ["iou", "mse"], "objective.box_weight": [1, 2.5]}
+    reordered = plan(replace(experiment, axes=dict(reversed(axes.items()))))
     planned = plan(replace(experiment, axes=axes, seeds=2).overridden({"seed": 7}))
     assert [(r.config.seed, r.config.loss, r.config.objective.box_weight) for r in planned] == [
         (seed, loss, weight) for seed in (7, 8) for loss in ("iou", "mse") for weight in (1, 2.5)
     ]
+    assert {run.variant for run in planned} == {run.variant for run in reordered}
     assert planned[1].variant == "iou, objective.box_weight=2.5"
     assert planned[1].folder == "iou,objective.box_weight=2.5/seed-7"
 
@@ -76,7 +78,7 @@ def test_a_broken_experiment_file_is_refused_by_line(tmp_path, text, complaint):
         load_experiment(str(tmp_path / "mine.py"))
 
 
-def pretend_to_run(experiment, path, outcomes):
+def pretend_to_run(experiment, path, outcomes, source="a"):
     """An outcome is an AP, "diverged" or "failed", in the plan's order."""
     sweep, planned = SweepFolder(path / "sweep"), plan(experiment)
     sweep.require_compatible(experiment, planned)
@@ -85,7 +87,9 @@ def pretend_to_run(experiment, path, outcomes):
     for run, outcome in zip(planned, outcomes, strict=True):
         folder = sweep.folder_of(run)
         folder.path.mkdir(parents=True, exist_ok=True)
-        folder.begin(run.config, run.dataset, [], {})
+        folder.begin(
+            run.config, run.dataset, [], {"source_sha256": source, "libraries": {"jax": "1"}}
+        )
         if outcome == "failed":
             folder.fail("out of memory")
             continue
@@ -121,6 +125,22 @@ def test_more_variants_join_a_sweep_but_other_settings_do_not(experiment, tmp_pa
         pretend_to_run(more.overridden({"steps": 7}), tmp_path, [0.3])
     runs = pretend_to_run(more, tmp_path, [0.3]).runs()
     assert {r.variant: r.result.scores["AP"] for r in runs} == {"iou": 0.1, "giou": 0.2, "mse": 0.3}
+
+
+def test_other_data_does_not_join_a_sweep_whose_axis_is_a_split(experiment, tmp_path):
+    experiment = replace(experiment, axes={"loss": ["iou"], "train_split": ["train"]}, seeds=1)
+    pretend_to_run(experiment, tmp_path, [0.1])
+    other = {"loss": "giou", "data": str(write_voc(tmp_path / "other", val=7))}
+    with pytest.raises(InputError, match="images or labels differ"):
+        pretend_to_run(experiment.overridden(other), tmp_path, [0.2])
+
+
+def test_the_table_says_when_the_code_changed_between_runs(experiment, tmp_path):
+    experiment = replace(experiment, seeds=1)
+    before = summarise(pretend_to_run(experiment, tmp_path, [0.1, 0.2]).runs(), "")
+    edited = pretend_to_run(experiment.overridden({"loss": "mse"}), tmp_path, [0.3], source="b")
+    assert "same yolojax source" not in before.notes[0]
+    assert "same yolojax source" in summarise(edited.runs(), "").notes[0]
 
 
 def test_users_text_stays_text_in_markdown_and_plots(experiment, tmp_path):

@@ -148,6 +148,23 @@ def test_another_config_or_dataset_never_enters_a_used_folder(learnt, tmp_path):
     assert learnt.record_file.read_bytes() == before
 
 
+def test_a_checkpoint_without_its_log_is_neither_taken_over_nor_continued(learnt, tmp_path):
+    copy = RunFolder(shutil.copytree(learnt.path, tmp_path / "copy"))
+    copy.result_file.unlink()
+    copy.metrics_file.unlink()
+    with pytest.raises(InputError, match="seed was 0 and is now 5"):
+        run(override(learnt.config(), {"seed": 5}), copy.path)
+    with pytest.raises(InputError, match="stops before the checkpoint at step 400"):
+        run(learnt.config(), copy.path)
+
+
+def test_a_damaged_checkpoint_is_named(learnt, tmp_path):
+    copy = RunFolder(shutil.copytree(learnt.path, tmp_path / "copy"))
+    shutil.rmtree(copy.checkpoints / "400/state")
+    with pytest.raises(InputError, match="400 cannot be read"):
+        saved_state(copy)
+
+
 def test_other_peoples_files_and_busy_folders_are_left_alone(config, tmp_path):
     with storage.exclusive(tmp_path), pytest.raises(InputError, match="Another yolojax process"):
         run(config, tmp_path)

@@ -167,7 +167,7 @@ class Config:
     micro_batches: PositiveCount = 4
     """Passes whose gradients are accumulated into one update; more need less memory."""
     size: Side = 416
-    """Side of the network's square input in pixels, a multiple of 32."""
+    """Side of the square input, a multiple of 32; in training too, unless augment.sizes is set."""
     anchors: Literal["yolov3", "fit"] | tuple[tuple[Positive, Positive], ...] = "yolov3"
     """The paper's anchors, k-means on the training boxes, or nine width-height pairs in pixels."""
     model: ModelConfig = ModelConfig()
@@ -212,8 +212,19 @@ class Config:
                 f"a micro-batch of {self.micro_batch_size} images (batch_size / micro_batches) "
                 f"must be a multiple of model.batch_norm_group {self.batch_norm_images}"
             )
-        if not isinstance(self.anchors, str) and len(self.anchors) != 9:
-            raise ValueError(f"anchors needs nine width-height pairs, not {len(self.anchors)}")
+        if (sizes := self.augment.sizes) and not min(sizes) <= self.size <= max(sizes):
+            raise ValueError(
+                f"size {self.size} is outside augment.sizes ({min(sizes)} to {max(sizes)}), so the "
+                "network would be scored at a scale it never saw; change one, or empty the list"
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _anchors_fit_the_strides(self) -> Self:
+        if not isinstance(self.anchors, str):
+            areas = [width * height for width, height in self.anchors]
+            if len(areas) != 9 or sum(areas[:3]) > sum(areas[-3:]):
+                raise ValueError("anchors needs nine width-height pairs, from small to large")
         return self
 
 

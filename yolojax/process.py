@@ -3,6 +3,9 @@
 import ctypes
 import os
 import platform
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import platformdirs
 
@@ -20,6 +23,16 @@ def pin_to(cores: list[int]) -> None:
     """Call before JAX starts, which sizes its thread pool by the cores it may use."""
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, cores)
+
+
+@contextmanager
+def shielding_children() -> Iterator[None]:
+    """A process started inside inherits deafness to Ctrl-C, which is its parent's to handle."""
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
 
 
 def tune_for_training() -> None:

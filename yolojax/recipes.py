@@ -9,6 +9,7 @@ from yolojax.config import (
     ModelConfig,
     ObjectiveConfig,
     OptimizerConfig,
+    RuntimeConfig,
     override,
 )
 
@@ -51,6 +52,7 @@ SMALL = Config(
         min_visible=0.25,
         sizes=(),
     ),
+    runtime=RuntimeConfig(checkpoint_seconds=30.0),
 )
 """A quarter-width network that learns from scratch in minutes on a CPU."""
 
@@ -65,6 +67,7 @@ FULL = override(
         "model.dtype": "bfloat16",
         "optimizer.learning_rate": 1e-3,
         "augment.scale": (0.5, 1.5),
+        "runtime.checkpoint_seconds": DARKNET.runtime.checkpoint_seconds,
     },
 )
 """The paper's network trained from scratch with AdamW, for an accelerator."""

@@ -28,9 +28,9 @@ def read_record(file: Path) -> dict[str, Any]:
     try:
         record = json.loads(file.read_bytes())
         version = record.pop("format")
-    except (ValueError, KeyError, TypeError, AttributeError):
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
         raise InputError(
-            f"{file} is damaged, or was not written by yolojax. Restore it, or use another --out."
+            f"{file} is missing, damaged or not from yolojax. Restore it, or use another --out."
         ) from None
     if version != FORMAT_VERSION:
         raise InputError(
@@ -42,6 +42,8 @@ def read_record(file: Path) -> dict[str, Any]:
 
 def refuse_foreign(marker: Path, outputs: Iterable[Path]) -> None:
     """Outputs that lie in a folder without its `marker` file are someone else's."""
+    if marker.parent.is_file():
+        raise InputError(f"{marker.parent} is a file. Name a folder with --out.")
     if not marker.exists() and (taken := [output.name for output in outputs if output.exists()]):
         raise InputError(
             f"{marker.parent} already holds {', '.join(taken)} but no {marker.name}, so writing "

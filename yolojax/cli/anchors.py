@@ -22,7 +22,7 @@ class Anchors:
     """Print the result as one JSON object."""
 
     def execute(self) -> int:
-        size = override(Config(), {"size": self.size}).size
+        size = override(Config(), {"size": self.size, "augment.sizes": ()}).size
         dataset = open_dataset(self.data, [self.split])
         require_objects(dataset, self.split)
         console.show_dataset(self.data, dataset)

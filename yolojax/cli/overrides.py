@@ -1,7 +1,7 @@
 """A flag for every setting, made from the config's dataclasses."""
 
 import dataclasses
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args, get_origin
 
 import tyro
 
@@ -16,8 +16,12 @@ def _with_optional_fields(group: Any) -> type:
             twin = _with_optional_fields(field.annotation)
             fields.append((name, twin, dataclasses.field(default_factory=twin)))
         else:
-            flag = tyro.conf.arg(help=field.description, help_behavior_hint="")
-            fields.append((name, Annotated[field.annotation | None, flag], None))
+            kind, metavar = field.annotation, None
+            if get_origin(kind) is Literal:  # The config checks it; tyro would offer None too.
+                choices = get_args(kind)
+                kind, metavar = type(choices[0]), "{" + ",".join(map(str, choices)) + "}"
+            flag = tyro.conf.arg(help=field.description, help_behavior_hint="", metavar=metavar)
+            fields.append((name, Annotated[kind | None, flag], None))
     return dataclasses.make_dataclass(group.__name__, fields, namespace={"__doc__": group.__doc__})
 
 

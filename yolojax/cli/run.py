@@ -11,7 +11,7 @@ from rich.table import Column, Table
 from yolojax.cli import console
 from yolojax.cli.overrides import Overrides, given
 from yolojax.cli.sweep_progress import SweepProgress
-from yolojax.config import BUILTIN_SHAPES, LossName
+from yolojax.config import BUILTIN_SHAPES
 from yolojax.errors import InputError
 from yolojax.studies.experiment import Experiment, load_experiment
 from yolojax.studies.plan import PlannedRun, plan
@@ -30,8 +30,8 @@ class Run:
     """The sweep's folder. Unset: runs/EXPERIMENT, or runs/EXPERIMENT-DATA with --data."""
     seeds: int | None = None
     """Runs of each variant, with seeds counted up from --seed."""
-    losses: tuple[LossName, ...] | None = None
-    """The box losses to compare, in place of the experiment's."""
+    losses: tuple[str, ...] | None = None
+    """The box losses to compare, in place of the experiment's; --loss lists them."""
     workers: int | None = None
     """Most runs at a time. Unset: one for each GPU, or for each core that memory allows."""
     dry_run: bool = False

@@ -13,22 +13,28 @@ from yolojax.studies.workers import Advanced, Ended
 class SweepProgress:
     def __init__(self, bars: Progress, folder: SweepFolder, runs: Sequence[PlannedRun]) -> None:
         self._bars, self._folder = bars, folder
-        self._whole = bars.add_task("all runs", total=sum(run.config.steps for run in runs))
+        self._total = sum(run.config.steps for run in runs)
+        self._whole = bars.add_task("all runs", total=self._total)
         self._run_bars: dict[str, TaskID] = {}
         self._steps: dict[str, int] = {}
 
     def __call__(self, news: Advanced | Ended) -> None:
         run = news.run
-        if run.name not in self._run_bars:
-            self._run_bars[run.name] = self._bars.add_task(run.name, False, run.config.steps)
-        if isinstance(news, Advanced):
+        before = self._steps.get(run.name)
+        if isinstance(news, Ended):
+            self._total -= run.config.steps - (before or 0)
+            if before is not None:
+                self._bars.remove_task(self._run_bars[run.name])
+            console.say(f"{run.name}: {self._outcome(news)}")
+        else:
+            if before is None:
+                self._run_bars[run.name] = self._bars.add_task(run.name, False, run.config.steps)
+                self._total -= news.step  # Steps from an earlier launch are not speed.
+            else:
+                self._bars.advance(self._whole, news.step - before)
             self._steps[run.name] = news.step
             console.advance(self._bars, self._run_bars[run.name], news.step)
-        else:
-            self._steps[run.name] = run.config.steps
-            self._bars.remove_task(self._run_bars[run.name])
-            console.say(f"{run.name}: {self._outcome(news)}")
-        self._bars.update(self._whole, completed=sum(self._steps.values()))
+        self._bars.update(self._whole, total=self._total)
 
     def _outcome(self, news: Ended) -> str:
         folder = self._folder.folder_of(news.run)

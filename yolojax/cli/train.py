@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from yolojax import process
 from yolojax.cli import console
@@ -20,8 +20,8 @@ class Train:
 
     out: Path
     """The run's folder."""
-    recipe: RecipeName | None = None
-    """The settings that the other flags change. Unset: small on a CPU, full on an accelerator."""
+    recipe: Literal["auto"] | RecipeName = "auto"
+    """The settings that the other flags change. auto is small on a CPU, and otherwise full."""
     json: bool = False
     """Print the result as one JSON object."""
     overrides: Overrides
@@ -38,7 +38,7 @@ class Train:
 
         from yolojax.training.loop import train
 
-        name = self.recipe or default_recipe(jax.default_backend())
+        name = default_recipe(jax.default_backend()) if self.recipe == "auto" else self.recipe
         images = len(dataset.splits[train_split])
         config = override(recipe(name, images), changes)
         console.show_dataset(source, dataset)

@@ -1,10 +1,10 @@
 """Training curves of a sweep: a line for each run, a colour for each variant."""
 
 from collections.abc import Sequence
-from typing import Final
 
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.typing import LineStyleType
 
 from yolojax.studies.sweep_folder import Run
 from yolojax.studies.tables import by_variant
@@ -16,7 +16,7 @@ _PANELS = {
     "positive_iou": "Mean IoU of positives, training",
     "objectness": "Objectness term, training",
 }
-_DASHES: Final = ("-", "--", ":", "-.")
+_DASHES: tuple[LineStyleType, ...] = ("-", "--", ":", "-.")
 _COLOURS = 10
 
 

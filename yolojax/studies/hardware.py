@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 
 from yolojax.config import Config
-from yolojax.process import usable_cores
+from yolojax.process import shielding_children, usable_cores
 
 
 class Machine(NamedTuple):
@@ -38,7 +38,9 @@ def _ask_jax() -> tuple[str, int]:
 def this_machine() -> Machine:
     # JAX keeps hold of any accelerator that it has seen, so a short-lived process does the asking.
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        platform, devices = pool.submit(_ask_jax).result()
+        with shielding_children():
+            answer = pool.submit(_ask_jax)
+        platform, devices = answer.result()
     return Machine(platform, devices, usable_cores(), psutil.virtual_memory().available)
 
 

@@ -39,11 +39,13 @@ class PlannedRun:
 
 def plan(experiment: Experiment) -> list[PlannedRun]:
     """Seed by seed, so that a sweep stopped early has every variant under the same seeds."""
+    # Fixed, so that reordering the axes does not rename finished runs.
+    label_order = sorted(experiment.axes, key=lambda axis: (axis != "loss", axis))
     variants: dict[str, Config] = {}
     for values in itertools.product(*experiment.axes.values()):
         config = override(experiment.base, dict(zip(experiment.axes, values, strict=True)))
         chosen = settings(config)
-        name = ", ".join(_label(axis, chosen[axis]) for axis in experiment.axes) or config.loss
+        name = ", ".join(_label(axis, chosen[axis]) for axis in label_order) or config.loss
         if name in variants:
             raise InputError(f"The variant {name!r} comes up twice. List each value once.")
         variants[name] = config

@@ -21,7 +21,9 @@ def run_sweep(
     with storage.exclusive(folder.path):
         folder.require_compatible(experiment, planned)
         to_do = folder.remaining(planned)
-        shares = share_out(this_machine(), [run.config for run in to_do], workers) if to_do else []
+        # Shares are sized for the whole plan, so that a resumed run adds up its sums as before.
+        configs = [run.config for run in planned]
+        shares = share_out(this_machine(), configs, workers)[: len(to_do)] if to_do else []
         for run in to_do:
             run.config.images_per_device(shares[0].devices)
         folder.enrol(experiment, planned)

@@ -69,10 +69,14 @@ class SweepFolder:
         for run in planned:
             self.folder_of(run).require_same(run.config, run.dataset)
         by_variant = {run.variant: run for run in planned}
-        for earlier in self.runs():
-            peer = by_variant.get(earlier.variant, planned[0])
-            free = () if peer.variant == earlier.variant else experiment.axes
-            earlier.folder.require_same(peer.config, peer.dataset, {"seed", *free})
+        by_data = {run.dataset.fingerprint: run for run in planned}
+        for earlier in (run for run in self.runs() if run.folder.has_work()):
+            if peer := by_variant.get(earlier.variant):
+                free = {"seed"}
+            else:
+                peer = by_data.get(earlier.folder.fingerprint(), planned[0])
+                free = {"seed", *experiment.axes}
+            earlier.folder.require_same(peer.config, peer.dataset, free)
 
     def enrol(self, experiment: Experiment, planned: Sequence[PlannedRun]) -> None:
         """List the planned runs, along with every earlier one that did any work."""

@@ -84,11 +84,14 @@ def _notes(runs: Sequence[Run], caption: str) -> list[str]:
     splits = ", ".join(sorted({config.eval_split for config, _ in ended}))
     seeds = {tuple(run.seed for run in own) for own in by_variant(runs).values()}
     truncated = sum(result.truncated_images > 0 for _, result in ended)
+    launches = [launch for run in runs if run.result for launch in run.folder.record()["launches"]]
+    software = {(each["source_sha256"], each["libraries"]["jax"]) for each in launches}
     notes = {
         f"COCO protocol on {splits}, at the last step.": ended,
         "Mean ± sample standard deviation over seeds.": max(map(len, seeds)) > 1,
         "One seed shows no spread, so differences may be noise.": min(map(len, seeds)) == 1,
         "The variants do not all have the same seeds.": len(seeds) > 1,
+        "The runs did not all use the same yolojax source and JAX version.": len(software) > 1,
         "A diverged run counts as 0.": any(run.status == "diverged" for run in runs),
         "A variant has no mean until all its runs have ended.": len(ended) < len(runs),
         f"In {truncated} of the runs, some images reached nms.max_detections.": truncated,

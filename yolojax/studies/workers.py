@@ -2,7 +2,6 @@
 
 import multiprocessing
 import os
-import signal
 import threading
 import traceback
 from collections import deque
@@ -68,7 +67,8 @@ class _Worker:
         context = multiprocessing.get_context("spawn")
         self._pipe, far_end = context.Pipe()
         self._process = context.Process(target=_serve, args=(far_end, self._share, self._out))
-        self._process.start()
+        with process.shielding_children():
+            self._process.start()
         far_end.close()
 
     def start(self, run: PlannedRun) -> Connection:
@@ -94,7 +94,6 @@ class _Worker:
 
 
 def _serve(pipe: Connection, share: Share, out: Path) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
     os.environ.update(share.environment)
     process.pin_to(share.cores)
     process.tune_for_training()

@@ -34,7 +34,13 @@ def restore(folder: Path, initial: TrainState) -> tuple[int, TrainState]:
         if checkpointer.latest is None:
             return 0, initial
         step = checkpointer.latest.step
-        state = TrainState(**checkpointer.load(step, initial._asdict()))
+        try:
+            state = TrainState(**checkpointer.load(step, initial._asdict()))
+        except Exception as error:  # Orbax and TensorStore share no narrower class.
+            raise InputError(
+                f"The checkpoint {folder / str(step)} cannot be read ({type(error).__name__}). "
+                "Move it away to continue from the one before."
+            ) from error
     # Orbax does not hold a NumPy target to its shape.
     if jax.tree.map(np.shape, state) != jax.tree.map(np.shape, initial):
         raise InputError(f"{folder} holds the weights of another network than its run describes.")

@@ -7,6 +7,7 @@ from typing import Any
 from tensorboard.summary import Writer
 
 from yolojax import storage
+from yolojax.errors import InputError
 from yolojax.training.run_folder import RunFolder
 
 
@@ -15,6 +16,11 @@ class Logbook:
 
     def __init__(self, folder: RunFolder, step: int) -> None:
         self.lines = [line for line in folder.metrics() if line["step"] <= step]
+        if step and step not in (line["step"] for line in self.lines):
+            raise InputError(
+                f"{folder.metrics_file} stops before the checkpoint at step {step}. "
+                "Restore it, or use another --out."
+            )
         storage.write_text(folder.metrics_file, "".join(map(_as_text, self.lines)))
         self._file = folder.metrics_file.open("a", encoding="utf-8", buffering=1)
         shutil.rmtree(folder.tensorboard, ignore_errors=True)

@@ -18,6 +18,7 @@ from yolojax.data.records import Dataset
 from yolojax.data.sources import open_for_training
 from yolojax.metrics.coco import coco_scores
 from yolojax.models.yolov3 import YOLOv3
+from yolojax.process import usable_cores
 from yolojax.training import checkpoints
 from yolojax.training.evaluation import ground_truth, predict
 from yolojax.training.logbook import Logbook
@@ -83,6 +84,7 @@ class _Run:
             "time": datetime.now(UTC).isoformat(timespec="seconds"),
             "from_step": start,
             "devices": [device.device_kind for device in self.layout.devices],
+            "cores": len(usable_cores()),
             **software(),
         }
         folder.begin(self.config, self.dataset, self.anchors.tolist(), launch)

@@ -65,6 +65,9 @@ class RunFolder:
     def config(self) -> Config:
         return from_dict(self.record()["config"])
 
+    def fingerprint(self) -> str:
+        return self.record()["data"]["fingerprint"]
+
     def result(self) -> Result | None:
         if not self.result_file.exists():
             return None
@@ -75,11 +78,16 @@ class RunFolder:
         if not self.metrics_file.exists():
             return []
         *lines, _ = self.metrics_file.read_bytes().split(b"\n")
-        return [json.loads(line) for line in lines]
+        try:
+            return [json.loads(line) for line in lines if line.strip()]
+        except ValueError:
+            raise InputError(
+                f"{self.metrics_file} has a line that is not JSON. Restore it."
+            ) from None
 
     def has_work(self) -> bool:
-        """False for a run that stopped before logging anything, whose folder may be reused."""
-        return self.record_file.exists() and (self.result_file.exists() or bool(self.metrics()))
+        """False for a run that left nothing to continue from, whose folder may be reused."""
+        return self.result_file.exists() or any(self.checkpoints.glob("*"))
 
     def require_same(self, config: Config, dataset: Dataset, free: Collection[str] = ()) -> None:
         """Refuse to mix in work that was done differently, apart from the `free` settings."""
@@ -93,8 +101,7 @@ class RunFolder:
             for name, value in decisive_settings(config).items()
             if name not in free and value != before[name]
         ]
-        data_is_free = {"data", "train_split", "eval_split"} & set(free)
-        if not data_is_free and self.record()["data"]["fingerprint"] != dataset.fingerprint:
+        if self.fingerprint() != dataset.fingerprint:
             differences.append("the data's images or labels differ")
         if differences:
             raise InputError(
