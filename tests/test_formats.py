@@ -1,0 +1,38 @@
+"""What a released version stored must open, and continue, in every later one."""
+
+import shutil
+from pathlib import Path
+
+import jax
+import pytest
+
+from yolojax import storage
+from yolojax.errors import InputError
+from yolojax.studies.sweep import write_report
+from yolojax.studies.sweep_folder import SweepFolder
+from yolojax.training.loop import train
+
+FORMATS = Path(__file__).parent / "formats"
+
+
+@pytest.mark.parametrize("version", range(1, storage.FORMAT_VERSION + 1))
+def test_a_stored_sweep_opens_and_its_interrupted_run_continues(version, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(FORMATS / str(version), tmp_path / "copy"))
+    sweep = SweepFolder(Path("sweep"))
+    finished, interrupted = sweep.runs()
+    assert (finished.status, interrupted.status) == ("finished", "unfinished")
+    assert finished.result.scores["AP50"] == pytest.approx(1 / 42)
+
+    folder = interrupted.folder
+    train(folder.config(), folder.path, devices=jax.devices()[:1])
+    assert [launch["from_step"] for launch in folder.record()["launches"]] == [0, 2]
+    # The loss that the version which stored it went on to reach.
+    assert folder.metrics()[-1]["loss"] == pytest.approx(22.5425, rel=1e-3)
+    write_report(sweep)
+    assert sweep.csv_file.read_text().count(",finished,") == 2
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    (tmp_path / "sweep.json").write_text('{"format": 999}')
+    with pytest.raises(InputError, match="Upgrade yolojax"):
+        SweepFolder(tmp_path).runs()
