@@ -1,10 +1,12 @@
 """Lengths and areas of `xyxy` boxes.
 
-Each function answers in its arguments' own array library, so the losses (JAX, float32) and the
+Everything answers in its arguments' own array library, so the losses (JAX, float32) and the
 evaluator (NumPy, float64) share one geometry. An inverted side has length zero.
 """
 
-from typing import Any, TypeVar
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, Generic, TypeVar
 
 import jax
 import numpy as np
@@ -21,61 +23,69 @@ def _length(start: Tensor, end: Tensor) -> Tensor:
     return _library(start).maximum(end - start, 0)
 
 
-def sides(
-    boxes: Float[Tensor, "*batch 4"],
-) -> tuple[Float[Tensor, "*batch"], Float[Tensor, "*batch"]]:
-    """Width and height."""
-    return _length(boxes[..., 0], boxes[..., 2]), _length(boxes[..., 1], boxes[..., 3])
+@dataclass(frozen=True)
+class Corners(Generic[Tensor]):
+    """Boxes as four arrays. Splitting them once, not at each use, halves a gradient's cost."""
+
+    x1: Float[Tensor, "*#batch"]
+    y1: Float[Tensor, "*#batch"]
+    x2: Float[Tensor, "*#batch"]
+    y2: Float[Tensor, "*#batch"]
+
+    @property
+    def width(self) -> Float[Tensor, "*batch"]:
+        return _length(self.x1, self.x2)
+
+    @property
+    def height(self) -> Float[Tensor, "*batch"]:
+        return _length(self.y1, self.y2)
+
+    @property
+    def area(self) -> Float[Tensor, "*batch"]:
+        return self.width * self.height
+
+    @property
+    def size(self) -> Float[Tensor, "*batch 2"]:
+        """Width and height."""
+        return _library(self.x1).stack([self.width, self.height], axis=-1)
+
+    @property
+    def centre(self) -> Float[Tensor, "*batch 2"]:
+        return _library(self.x1).stack([self.x1 + self.x2, self.y1 + self.y2], axis=-1) / 2
 
 
-def centre(
-    boxes: Float[Tensor, "*batch 4"],
-) -> tuple[Float[Tensor, "*batch"], Float[Tensor, "*batch"]]:
-    """The centre's x and y."""
-    return (boxes[..., 0] + boxes[..., 2]) / 2, (boxes[..., 1] + boxes[..., 3]) / 2
+def corners(boxes: Float[Tensor, "*batch 4"]) -> Corners[Tensor]:
+    return Corners(*_library(boxes).unstack(boxes, axis=-1))
 
 
-def area(boxes: Float[Tensor, "*batch 4"]) -> Float[Tensor, "*batch"]:
-    width, height = sides(boxes)
-    return width * height
+def intersection(a: Corners[Tensor], b: Corners[Tensor]) -> Corners[Tensor]:
+    """Inverted, and so of no area, where the boxes are disjoint."""
+    xp = _library(a.x1)
+    start = xp.maximum(a.x1, b.x1), xp.maximum(a.y1, b.y1)
+    return Corners(*start, xp.minimum(a.x2, b.x2), xp.minimum(a.y2, b.y2))
 
 
-def intersection_area(
-    a: Float[Tensor, "*#batch 4"], b: Float[Tensor, "*#batch 4"]
-) -> Float[Tensor, "*batch"]:
-    xp = _library(a)
-    width = _length(xp.maximum(a[..., 0], b[..., 0]), xp.minimum(a[..., 2], b[..., 2]))
-    height = _length(xp.maximum(a[..., 1], b[..., 1]), xp.minimum(a[..., 3], b[..., 3]))
-    return width * height
+def union_area(a: Corners[Tensor], b: Corners[Tensor]) -> Float[Tensor, "*batch"]:
+    return a.area + b.area - intersection(a, b).area
 
 
-def union_area(
-    a: Float[Tensor, "*#batch 4"], b: Float[Tensor, "*#batch 4"]
-) -> Float[Tensor, "*batch"]:
-    return area(a) + area(b) - intersection_area(a, b)
+def enclosure(a: Corners[Tensor], b: Corners[Tensor]) -> Corners[Tensor]:
+    """The smallest box that holds every corner, an inverted box's too."""
+    xp = _library(a.x1)
+    xs, ys = (a.x1, b.x1, a.x2, b.x2), (a.y1, b.y1, a.y2, b.y2)
+    return Corners(*(reduce(pick, axis) for pick in (xp.minimum, xp.maximum) for axis in (xs, ys)))
 
 
-def enclosing_sides(
-    a: Float[Tensor, "*#batch 4"], b: Float[Tensor, "*#batch 4"]
-) -> tuple[Float[Tensor, "*batch"], Float[Tensor, "*batch"]]:
-    """Width and height of the smallest box that holds every corner, inverted ones too."""
-    xp = _library(a)
-    low, high = xp.minimum(a, b), xp.maximum(a, b)
-    width = xp.maximum(high[..., 0], high[..., 2]) - xp.minimum(low[..., 0], low[..., 2])
-    height = xp.maximum(high[..., 1], high[..., 3]) - xp.minimum(low[..., 1], low[..., 3])
-    return width, height
-
-
-def squared_centre_distance(
-    a: Float[Tensor, "*#batch 4"], b: Float[Tensor, "*#batch 4"]
-) -> Float[Tensor, "*batch"]:
+def squared_centre_distance(a: Corners[Tensor], b: Corners[Tensor]) -> Float[Tensor, "*batch"]:
     # Corners are subtracted first, which is exact for near boxes however far from the origin.
-    dx, dy = centre(a - b)
-    return dx**2 + dy**2
+    dx = (a.x1 - b.x1) + (a.x2 - b.x2)
+    dy = (a.y1 - b.y1) + (a.y2 - b.y2)
+    return (dx**2 + dy**2) / 4
 
 
 def shape_iou(a: Float[Tensor, "n 2"], b: Float[Tensor, "m 2"]) -> Float[Tensor, "n m"]:
     """IoU of all pairs of (width, height) shapes laid on one corner. `b` must have area."""
-    xp = _library(a)
-    a, b = (xp.concat([xp.zeros_like(shapes), shapes], axis=-1) for shapes in (a, b))
-    return intersection_area(a[:, None], b[None]) / union_area(a[:, None], b[None])
+    origin = _library(a).zeros((1, 1), dtype=a.dtype)
+    rows = Corners(origin, origin, a[:, 0, None], a[:, 1, None])
+    columns = Corners(origin, origin, b[None, :, 0], b[None, :, 1])
+    return intersection(rows, columns).area / union_area(rows, columns)

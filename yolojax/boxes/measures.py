@@ -13,6 +13,7 @@ from jax.typing import ArrayLike
 from jaxtyping import Array, Float, Real
 
 from yolojax.boxes import geometry
+from yolojax.boxes.geometry import Corners, corners
 
 PairFunction = Callable[[Array, Array], Array]
 
@@ -28,9 +29,10 @@ def as_boxes(boxes: ArrayLike) -> Float[Array, "*batch 4"]:
     return boxes.astype(jnp.promote_types(boxes.dtype, jnp.float32))
 
 
-def as_pair(pred: ArrayLike, target: ArrayLike) -> list[Float[Array, "*batch 4"]]:
+def as_pair(pred: ArrayLike, target: ArrayLike) -> tuple[Corners[Array], Corners[Array]]:
     """Broadcast outright, so that it also works where implicit rank promotion is forbidden."""
-    return jnp.broadcast_arrays(as_boxes(pred), as_boxes(target))
+    pred, target = jnp.broadcast_arrays(as_boxes(pred), as_boxes(target))
+    return corners(pred), corners(target)
 
 
 @jax.custom_jvp
@@ -51,9 +53,18 @@ def _ratio_jvp(primals: tuple[Array, Array], tangents: tuple[Array, Array]) -> t
     return quotient, (tangents[0] - quotient * tangents[1]) * reciprocal
 
 
-def _aspect_angle(boxes: Float[Array, "*batch 4"]) -> Float[Array, "*batch"]:
+def _iou(a: Corners[Array], b: Corners[Array]) -> Float[Array, "*batch"]:
+    return ratio(geometry.intersection(a, b).area, geometry.union_area(a, b))
+
+
+def _distance_penalty(a: Corners[Array], b: Corners[Array]) -> Float[Array, "*batch"]:
+    enclosure = geometry.enclosure(a, b)
+    return ratio(geometry.squared_centre_distance(a, b), enclosure.width**2 + enclosure.height**2)
+
+
+def _aspect_angle(boxes: Corners[Array]) -> Float[Array, "*batch"]:
     """atan(width / height); a point counts as a square."""
-    width, height = geometry.sides(boxes)
+    width, height = boxes.width, boxes.height
     is_point = width**2 + height**2 < _VANISHING
     return jnp.arctan2(jnp.where(is_point, 1, width), jnp.where(is_point, 1, height))
 
@@ -63,8 +74,7 @@ def iou(
     pred: Real[ArrayLike, "*#batch 4"], target: Real[ArrayLike, "*#batch 4"]
 ) -> Float[Array, "*batch"]:
     """Intersection over union, in [0, 1]."""
-    pred, target = as_pair(pred, target)
-    return ratio(geometry.intersection_area(pred, target), geometry.union_area(pred, target))
+    return _iou(*as_pair(pred, target))
 
 
 @jax.jit
@@ -75,10 +85,9 @@ def giou(
 
     C is the enclosing box's area and U the union's. Rezatofighi et al., arXiv:1902.09630.
     """
-    pred, target = as_pair(pred, target)
-    width, height = geometry.enclosing_sides(pred, target)
-    enclosing = width * height
-    return iou(pred, target) - ratio(enclosing - geometry.union_area(pred, target), enclosing)
+    a, b = as_pair(pred, target)
+    enclosing = geometry.enclosure(a, b).area
+    return _iou(a, b) - ratio(enclosing - geometry.union_area(a, b), enclosing)
 
 
 @jax.jit
@@ -90,10 +99,8 @@ def diou(
     rho is the distance between the centres and c the enclosing box's diagonal.
     Zheng et al., arXiv:1911.08287.
     """
-    pred, target = as_pair(pred, target)
-    width, height = geometry.enclosing_sides(pred, target)
-    distance = geometry.squared_centre_distance(pred, target)
-    return iou(pred, target) - ratio(distance, width**2 + height**2)
+    a, b = as_pair(pred, target)
+    return _iou(a, b) - _distance_penalty(a, b)
 
 
 @jax.jit
@@ -105,10 +112,11 @@ def ciou(
     v = 4 / pi^2 (atan(w_target / h_target) - atan(w / h))^2, and alpha = v / (1 - IoU + v) is a
     weight, held constant under differentiation. Zheng et al., arXiv:1911.08287.
     """
-    pred, target = as_pair(pred, target)
-    mismatch = 4 / jnp.pi**2 * (_aspect_angle(target) - _aspect_angle(pred)) ** 2
-    alpha = ratio(mismatch, jnp.maximum(1 - iou(pred, target), 0) + mismatch)
-    return diou(pred, target) - jax.lax.stop_gradient(alpha) * mismatch
+    a, b = as_pair(pred, target)
+    overlap = _iou(a, b)
+    mismatch = 4 / jnp.pi**2 * (_aspect_angle(b) - _aspect_angle(a)) ** 2
+    alpha = ratio(mismatch, jnp.maximum(1 - overlap, 0) + mismatch)
+    return overlap - _distance_penalty(a, b) - jax.lax.stop_gradient(alpha) * mismatch
 
 
 @jax.jit(static_argnames="measure")

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from jaxtyping import Float, Int, UInt8
 
-from yolojax.boxes import geometry
+from yolojax.boxes.geometry import corners
 from yolojax.config import AugmentConfig
 from yolojax.data.placement import Placement, fit_long_side
 from yolojax.data.records import Example, Picture
@@ -39,8 +39,8 @@ def augment(
     boxes = whole.clip(0, side)
     kept = (
         ~example.difficult
-        & (np.minimum(*geometry.sides(boxes)) >= _MIN_SIDE * side)
-        & (geometry.area(boxes) >= config.min_visible * geometry.area(whole))
+        & (corners(boxes).size.min(axis=1) >= _MIN_SIDE * side)
+        & (corners(boxes).area >= config.min_visible * corners(whole).area)
     )
     return Sample(image, boxes[kept], example.labels[kept])
 

@@ -10,7 +10,7 @@ from jax.tree_util import Partial
 from jaxtyping import Array, Float, PyTree
 
 from yolojax import boxes
-from yolojax.boxes import geometry
+from yolojax.boxes.geometry import corners
 from yolojax.boxes.measures import PairFunction
 from yolojax.config import LossName
 from yolojax.detection.coding import encode
@@ -65,7 +65,7 @@ def coordinate_loss(positives: Positives, state: PyTree = None) -> Float[Array, 
     entropy = jax.scipy.special.entr(offset) + jax.scipy.special.entr(1 - offset)
     centre = optax.sigmoid_binary_cross_entropy(positives.raw[..., :2], offset) - entropy
     size = optax.l2_loss(positives.raw[..., 2:], log_scale)
-    share = geometry.area(positives.target) / positives.canvas.prod(axis=-1)
+    share = corners(positives.target).area / positives.canvas.prod(axis=-1)
     return (2 - share) * (centre + size).sum(axis=-1)
 
 

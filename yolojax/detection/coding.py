@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from yolojax.boxes import geometry
+from yolojax.boxes.geometry import corners
 from yolojax.detection.slots import Slots
 
 BOX = slice(0, 4)
@@ -29,8 +29,8 @@ def encode(
     boxes: Float[Array, "*slots 4"], slots: Slots
 ) -> tuple[Float[Array, "*slots 2"], Float[Array, "*slots 2"]]:
     """The sigmoid(txy) and the twh that come nearest to decoding to `boxes`."""
-    offset = jnp.stack(geometry.centre(boxes), axis=-1) / slots.stride - slots.cell
-    log_scale = jnp.log(jnp.stack(geometry.sides(boxes), axis=-1) / slots.anchor)
+    offset = corners(boxes).centre / slots.stride - slots.cell
+    log_scale = jnp.log(corners(boxes).size / slots.anchor)
     return jnp.clip(offset, 0, 1), jnp.clip(log_scale, -MAX_LOG_SCALE, MAX_LOG_SCALE)
 
 

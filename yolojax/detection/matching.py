@@ -7,7 +7,8 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike
 from jaxtyping import Array, Bool, Float, Int
 
-from yolojax.boxes import geometry, iou, pairwise
+from yolojax.boxes import iou, pairwise
+from yolojax.boxes.geometry import corners, shape_iou
 from yolojax.detection.slots import Canvas, slot_at
 
 
@@ -39,8 +40,8 @@ def match(truths: Truths, anchors: Float[Array, "9 2"], canvas: Canvas, classes:
     target is the union of their labels.
     """
     boxes, mask = truths.boxes, truths.mask
-    fit = geometry.shape_iou(jnp.stack(geometry.sides(boxes), axis=1), anchors)
-    slot = slot_at(jnp.stack(geometry.centre(boxes), axis=1), fit.argmax(axis=1), canvas)
+    fit = shape_iou(corners(boxes).size, anchors)
+    slot = slot_at(corners(boxes).centre, fit.argmax(axis=1), canvas)
     slot = jnp.where(mask, slot, 0)
 
     rank = jnp.argsort(jnp.lexsort((*boxes.T[::-1], -fit.max(axis=1))))

@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Bool, Float
 
-from yolojax.boxes import geometry
+from yolojax.boxes.geometry import corners
 from yolojax.metrics.coco_matching import find_candidates, match, rank_detections
 from yolojax.metrics.tables import Detections, GroundTruth
 
@@ -46,7 +46,7 @@ def coco_scores(detections: Detections, truths: GroundTruth) -> Scores:
 
 
 def _within(boxes: Float[np.ndarray, "n 4"], limits: tuple[int, int]) -> Bool[np.ndarray, " n"]:
-    area = geometry.area(boxes.astype(np.float64))
+    area = corners(boxes.astype(np.float64)).area
     return (limits[0] <= area) & (area <= limits[1])
 
 

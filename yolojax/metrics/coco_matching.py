@@ -47,10 +47,10 @@ def find_candidates(ranked: Ranked, truths: GroundTruth, min_overlap: float) -> 
     detection = np.repeat(np.arange(len(groups)), count)
     truth = by_group[np.arange(len(detection)) + np.repeat(first - count.cumsum() + count, count)]
 
-    found = ranked.detections.boxes[detection].astype(np.float64)
-    wanted = truths.boxes[truth].astype(np.float64)
+    found = geometry.corners(ranked.detections.boxes[detection].astype(np.float64))
+    wanted = geometry.corners(truths.boxes[truth].astype(np.float64))
     union = geometry.union_area(found, wanted)
-    overlap = geometry.intersection_area(found, wanted) / np.where(union > 0, union, 1)
+    overlap = geometry.intersection(found, wanted).area / np.where(union > 0, union, 1)
 
     pairs = Candidates(detection, truth, overlap, ranked.rank[detection])
     near = np.flatnonzero(overlap >= min_overlap)

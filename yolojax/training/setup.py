@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import Float
 
-from yolojax.boxes import geometry
+from yolojax.boxes.geometry import corners
 from yolojax.config import Config
 from yolojax.data.placement import letterbox
 from yolojax.data.records import Example
@@ -17,7 +17,7 @@ from yolojax.detection.objective import Objective
 def letterboxed_shapes(examples: Sequence[Example], side: int) -> Float[np.ndarray, "objects 2"]:
     """The width and height at which the network sees each training object, unaugmented."""
     boxes = [letterbox(e.picture, side).to_canvas(e.boxes[~e.difficult]) for e in examples]
-    return np.stack(geometry.sides(np.concatenate(boxes)), axis=1)
+    return corners(np.concatenate(boxes)).size
 
 
 def choose_anchors(config: Config, examples: Sequence[Example]) -> Float[np.ndarray, "9 2"]:
