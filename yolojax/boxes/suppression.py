@@ -45,6 +45,7 @@ def nms(
     # One dead candidate at the end gives the search something to find when N is 0.
     live = jnp.pad(live, ((0, 0), (0, 1)), constant_values=-jnp.inf)
     boxes = jnp.pad(boxes, ((0, 1), (0, 0)))
+    numbers = jnp.arange(len(boxes))
 
     # Carrying each class's best score lets a round touch one class, not all of them.
     def keep_best(
@@ -53,8 +54,9 @@ def nms(
         live, class_best = carry
         label = jnp.argmax(class_best)
         rivals = live[label]
-        index = jnp.argmax(rivals)
-        dropped = (iou(boxes, boxes[index]) > iou_threshold) | (jnp.arange(len(boxes)) == index)
+        # The first best, as argmax would find it; XLA's CPU argmax is not vectorised.
+        index = jnp.where(rivals == class_best[label], numbers, len(boxes)).min()
+        dropped = (iou(boxes, boxes[index]) > iou_threshold) | (numbers == index)
         rivals = jnp.where(dropped, -jnp.inf, rivals)
         carry = live.at[label].set(rivals), class_best.at[label].set(rivals.max())
         return carry, (index, class_best[label], label)
