@@ -18,7 +18,7 @@ def read(root):
 
 
 def with_label(root, text):
-    (root / "Annotations/train0.xml").write_text(text)
+    (root / "Annotations/train0.xml").write_text(text, encoding="utf-8")
     return read(root)
 
 
@@ -46,6 +46,11 @@ def test_a_box_over_the_edge_is_clipped_and_counted(root):
     dataset = with_label(root, voc_xml(voc_object(box=(0, 5, 70, 48))))
     assert dataset.splits["train"][0].boxes.tolist() == [[0, 4, 64, 48]]
     assert dataset.notes == ("Boxes clipped to their image: 1",)
+
+
+def test_an_accent_typed_two_ways_is_one_class(root):
+    dataset = with_label(root, voc_xml(voc_object("caf\u00e9"), voc_object("cafe\u0301")))
+    assert dataset.classes == ("caf\u00e9", "cat", "dog")
 
 
 def test_pixels_are_upright_rgb(root):

@@ -63,7 +63,7 @@ class Train:
 
     def _show(self, result: Result, config: Config) -> None:
         if result.collisions:
-            console.say(f"Objects that lost their anchor to another: {result.collisions:,}")
+            console.say(f"Times that an object lost its anchor to another: {result.collisions:,}")
         if result.truncated_images:
             console.say(f"Images that reached nms.max_detections: {result.truncated_images:,}")
         if self.json:

@@ -1,6 +1,7 @@
 """One Pascal VOC annotation file."""
 
 import math
+import unicodedata
 from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
@@ -66,7 +67,8 @@ def _check_size(root: ElementTree.Element, file: Path, picture: Picture) -> None
 def _read_object(
     element: ElementTree.Element, file: Path, place: str, picture: Picture, repairs: Counter[str]
 ) -> VocObject:
-    name = element.findtext("name", "").strip()
+    # An accent typed two ways must not make two classes.
+    name = unicodedata.normalize("NFC", element.findtext("name", "").strip())
     if not name:
         raise InputError(f"{place}: <name> is missing or empty. Give the object's class.")
     flag = element.findtext("difficult", "").strip()
