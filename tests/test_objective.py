@@ -54,11 +54,9 @@ def _terms_and_gradient(objective, raw, truths):
     return jax.grad(total, has_aux=True)(raw)[::-1]
 
 
-def evaluate(raw, truths, loss="ciou", **weights):
+def evaluate(raw, truths, loss="ciou"):
     term = box_terms.named(loss) if isinstance(loss, str) else loss
-    return jax.device_get(
-        _terms_and_gradient(Objective(YOLOV3_ANCHORS, term, **weights), raw, truths)
-    )
+    return jax.device_get(_terms_and_gradient(Objective(YOLOV3_ANCHORS, term), raw, truths))
 
 
 @each_loss

@@ -185,6 +185,10 @@ class Config:
     def batch_norm_images(self) -> int:
         return self.model.batch_norm_group or self.micro_batch_size
 
+    @property
+    def training_sizes(self) -> tuple[int, ...]:
+        return self.augment.sizes or (self.size,)
+
     def images_per_device(self, devices: int) -> int:
         """Each device's share of a micro-batch, if it can be shared among so many."""
         images, leftover = divmod(self.micro_batch_size, devices)
@@ -212,7 +216,8 @@ class Config:
                 f"a micro-batch of {self.micro_batch_size} images (batch_size / micro_batches) "
                 f"must be a multiple of model.batch_norm_group {self.batch_norm_images}"
             )
-        if (sizes := self.augment.sizes) and not min(sizes) <= self.size <= max(sizes):
+        sizes = self.training_sizes
+        if not min(sizes) <= self.size <= max(sizes):
             raise ValueError(
                 f"size {self.size} is outside augment.sizes ({min(sizes)} to {max(sizes)}), so the "
                 "network would be scored at a scale it never saw; change one, or empty the list"
@@ -250,8 +255,12 @@ def explain(error: ValidationError) -> str:
     if fault["type"] == "value_error":
         return f"Bad settings: {name}{'.' if name else ''}{fault['ctx']['error']}."
     if fault["type"] == "unexpected_keyword_argument":
-        return f"There is no setting {name!r}. {suggest(name, settings(Config()))}"
+        return _no_such_setting(name)
     return f"Setting {name} is {fault['input']!r}. {fault['msg']}."
+
+
+def _no_such_setting(name: str) -> str:
+    return f"There is no setting {name!r}. {suggest(name, settings(Config()))}"
 
 
 def flatten(nested: Mapping[str, Any]) -> dict[str, Any]:
@@ -276,7 +285,7 @@ def override(config: Config, changes: Mapping[str, Any]) -> Config:
     known = flatten(values)
     for name, value in changes.items():
         if name not in known:
-            raise InputError(f"There is no setting {name!r}. {suggest(name, known)}")
+            raise InputError(_no_such_setting(name))
         group, _, field = name.rpartition(".")
         (values[group] if group else values)[field] = value
     return from_dict(values)

@@ -1,4 +1,4 @@
-"""The `yolojax` command. Each subcommand imports JAX only once its input has been checked."""
+"""The `yolojax` command. JAX is imported late, so that --help and dry runs start quickly."""
 
 from collections.abc import Sequence
 

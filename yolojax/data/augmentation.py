@@ -37,10 +37,11 @@ def augment(
         whole[:, [0, 2]] = side - whole[:, [2, 0]]
 
     boxes = whole.clip(0, side)
+    visible = corners(boxes)
     kept = (
         ~example.difficult
-        & (corners(boxes).size.min(axis=1) >= _MIN_SIDE * side)
-        & (corners(boxes).area >= config.min_visible * corners(whole).area)
+        & (visible.size.min(axis=1) >= _MIN_SIDE * side)
+        & (visible.area >= config.min_visible * corners(whole).area)
     )
     return Sample(image, boxes[kept], example.labels[kept])
 

@@ -62,7 +62,7 @@ class TrainingBatches:
         """The canvas side of a step."""
         config = self._config
         rng = generator(config.seed, Stream.CANVAS, step // config.augment.resize_every)
-        return int(rng.choice(config.augment.sizes or (config.size,)))
+        return int(rng.choice(config.training_sizes))
 
     def _sample(self, position: int, side: int) -> Sample:
         epoch, place = divmod(position, len(self._examples))

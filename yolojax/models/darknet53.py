@@ -12,7 +12,7 @@ class Darknet53(nn.Module):
     """A stem, then five stages that each halve the map and add `depth` residual blocks."""
 
     unit: UnitFactory
-    depth: tuple[int, ...] = (1, 2, 8, 8, 4)
+    depth: tuple[int, ...]
 
     @nn.compact
     def __call__(self, images: Float[Array, "b h w 3"]) -> list[Float[Array, "b _ _ _"]]:

@@ -16,7 +16,7 @@ class Head(nn.Module):
 
     unit: UnitFactory
     classes: int
-    neck_depth: int = 5
+    neck_depth: int
 
     @nn.compact
     def __call__(self, features: list[Float[Array, "b _ _ _"]]) -> Float[Array, "b slots channels"]:

@@ -72,6 +72,6 @@ def share_out(machine: Machine, configs: Sequence[Config], workers: int | None) 
 
 def _peak_bytes(config: Config) -> int:
     """A generous guess at a CPU worker's memory: the process, activations and copies of weights."""
-    side = max(config.augment.sizes or (config.size,))
+    side = max(config.training_sizes)
     activations = 6000 * config.micro_batch_size * side**2 * config.model.width
     return round(2e9 + activations + 3e9 * config.model.width**2)

@@ -41,7 +41,7 @@ def predict(
 ) -> Predictions:
     """Detections in each picture's own pixels. Batch size and device count do not change them."""
     side = config.size
-    batch_size = len(devices) * max(1, config.micro_batch_size // len(devices))
+    batch_size = len(devices) * config.images_per_device(len(devices))
     placements = [letterbox(picture, side) for picture in pictures]
 
     def load(first: int) -> UInt8[np.ndarray, "batch side side 3"]:

@@ -23,7 +23,7 @@ from yolojax.training import checkpoints
 from yolojax.training.evaluation import ground_truth, predict
 from yolojax.training.logbook import Logbook
 from yolojax.training.optimizer import rates_at
-from yolojax.training.parallel import parallel_train_step, plan_layout, replicate
+from yolojax.training.parallel import Layout, parallel_train_step, plan_layout, replicate
 from yolojax.training.provenance import software
 from yolojax.training.run_folder import SCORE_NAMES, Result, RunFolder
 from yolojax.training.setup import choose_anchors, make_objective
@@ -53,29 +53,26 @@ def train(
     """
     dataset = dataset or open_for_training(config.data, config.train_split, config.eval_split)
     folder = RunFolder(Path(out))
-    run = _Run(config, dataset, devices or jax.local_devices(), on_progress)
+    layout = plan_layout(config, devices or jax.local_devices())
     with storage.exclusive(folder.path):
         folder.require_same(config, dataset)
         if (result := folder.result()) is None:
-            result = run.complete(folder)
+            result = _Run(config, dataset, layout, on_progress).complete(folder)
             folder.finish(result)
     return result
 
 
 class _Run:
     def __init__(
-        self,
-        config: Config,
-        dataset: Dataset,
-        devices: Sequence[jax.Device],
-        on_progress: ProgressCallback,
+        self, config: Config, dataset: Dataset, layout: Layout, on_progress: ProgressCallback
     ) -> None:
         self.config, self.dataset, self.on_progress = config, dataset, on_progress
-        self.layout = plan_layout(config, devices)
+        self.layout = layout
         self.model = YOLOv3(len(dataset.classes), config.model)
         self.anchors = choose_anchors(config, dataset.splits[config.train_split])
-        self.objective = make_objective(config, self.anchors)
-        self.state = initial_state(config, self.model, self.objective.box_term)
+        objective = make_objective(config, self.anchors)
+        self.objective = replicate(objective, layout.devices)
+        self.state = initial_state(config, self.model, objective.box_term)
 
     def complete(self, folder: RunFolder) -> Result:
         start, state = checkpoints.restore(folder.checkpoints, self.state)
@@ -121,11 +118,10 @@ class _Run:
     def _take_steps(self, steps: range, feed: Iterator[Batch]) -> dict[str, Any]:
         config = self.config
         train_step = parallel_train_step(self.model, config.optimizer.name, self.layout)
-        objective = replicate(self.objective, self.layout.devices)
         history: list[StepMetrics] = []
         for step in steps:
             rates = rates_at(config.optimizer, step, config.steps)
-            self.state, metrics = train_step(self.state, next(feed), objective, rates)
+            self.state, metrics = train_step(self.state, next(feed), self.objective, rates)
             # Waiting for the step before keeps one step queued: the devices never idle, and
             # batches do not pile up in their memory.
             jax.block_until_ready(history[-1:])
@@ -160,8 +156,10 @@ def _summarise(history: list[StepMetrics], steps: range, batch_size: int) -> dic
         "loss": terms.total,
         "gradient_norm": gradient_norm,
     }
-    for row, column in np.argwhere(~np.isfinite(np.column_stack(list(watched.values())))):
-        raise Diverged(steps[row] + 1, list(watched)[column])
+    for row, step in enumerate(steps):
+        for name, values in watched.items():
+            if not np.isfinite(values[row]):
+                raise Diverged(step + 1, name)
     positives = terms.positives.sum()
     return {name: values.mean() for name, values in watched.items()} | {
         "positives": round(positives * batch_size),
