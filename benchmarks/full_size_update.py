@@ -15,7 +15,8 @@ from jaxtyping import Float
 
 from yolojax.config import override
 from yolojax.data.batches import Batch, TrainingBatches
-from yolojax.data.sources import open_dataset
+from yolojax.data.sources import Shelf
+from yolojax.models.architecture import Architecture
 from yolojax.models.yolov3 import YOLOv3
 from yolojax.recipes import DARKNET
 from yolojax.training.optimizer import rates_at
@@ -30,9 +31,10 @@ RATE = 1e-5
 
 
 def first_update(device_count: int, *, reverse: bool = False) -> Float[np.ndarray, " parameters"]:
-    examples = open_dataset(CONFIG.data, ["val"]).splits["val"]
-    model, devices = YOLOv3(CLASSES, CONFIG.model), tuple(jax.local_devices()[:device_count])
-    objective = make_objective(CONFIG, choose_anchors(CONFIG, examples))
+    examples = Shelf(CONFIG.source).read(["val"]).splits["val"]
+    model = YOLOv3(Architecture(CLASSES), CONFIG.model)
+    devices = tuple(jax.local_devices()[:device_count])
+    objective = make_objective(CONFIG, choose_anchors(CONFIG, model.architecture, examples))
     start = initial_state(CONFIG, model, objective.box_term)
     before, _ = ravel_pytree(start.variables["params"])
     train_step = parallel_train_step(model, CONFIG.optimizer.name, plan_layout(CONFIG, devices))

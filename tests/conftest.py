@@ -4,6 +4,7 @@ from pathlib import Path
 import jax
 import pytest
 from hypothesis import settings
+from samples import read, write_voc
 
 os.environ["JAX_PLATFORMS"] = "cpu"  # For the commands that tests start, too.
 jax.config.update("jax_platforms", "cpu")
@@ -15,7 +16,8 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _own_compilation_cache(tmp_path_factory):
+def _own_caches(tmp_path_factory):
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
     os.environ["JAX_COMPILATION_CACHE_DIR"] = str(tmp_path_factory.mktemp("compiled"))
 
 
@@ -25,3 +27,9 @@ def shared():
     if not folder.is_dir():
         pytest.skip("the real data and outside reference values in ../shared are absent")
     return folder
+
+
+@pytest.fixture(scope="session")
+def pets(tmp_path_factory):
+    """A small dataset, read from Pascal VOC files."""
+    return read(write_voc(tmp_path_factory.mktemp("pets")), "train", "val")

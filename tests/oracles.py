@@ -116,3 +116,54 @@ def greedy_nms(boxes, scores, iou_threshold, score_threshold):
                 own.append(index)
         kept += [(index, label) for index in own]
     return sorted(kept, key=lambda pair: -scores[pair])
+
+
+def rescoring_nms(boxes, scores, method, iou_threshold, score_threshold, exponent, sigma):
+    """(box number, final score) of one class's survivors, best first."""
+    live = {index: float(score) for index, score in enumerate(scores)}
+    kept = []
+    while live := {index: score for index, score in live.items() if score > score_threshold}:
+        best = max(live, key=live.get)
+        kept.append((best, live.pop(best)))
+        for index in live:
+            iou, diou = (measure(name, boxes[index], boxes[best]) for name in ("iou", "diou"))
+            if method == "diou":
+                live[index] *= iou - (iou - diou) ** exponent <= iou_threshold
+            elif method == "soft":
+                live[index] *= math.exp(-iou * iou / sigma)
+            elif iou > iou_threshold:
+                live[index] *= 1 - iou
+    return kept
+
+
+def coco_giou(p, t, is_crowd):
+    """For a crowd, the detection's area stands for the union in both terms."""
+    if not is_crowd:
+        return measure("giou", p, t)
+    both = max(0, min(p[2], t[2]) - max(p[0], t[0])) * max(0, min(p[3], t[3]) - max(p[1], t[1]))
+    hull = (max(p[2], t[2]) - min(p[0], t[0])) * (max(p[3], t[3]) - min(p[1], t[1]))
+    own = (p[2] - p[0]) * (p[3] - p[1])
+    return both / own - 1 + own / hull
+
+
+def voc_ap(detections, truths, label, threshold, overlap_name, protocol):
+    own = np.flatnonzero(truths.labels == label)
+    wanted, claimed, hits, curve = (~truths.difficult[own]).sum(), set(), 0, []
+    rows = np.flatnonzero(detections.labels == label)
+    for row in sorted(rows, key=lambda row: -detections.scores[row]):
+        near = [truth for truth in own if truths.image[truth] == detections.image[row]]
+        overlaps = [measure(overlap_name, detections.boxes[row], truths.boxes[t]) for t in near]
+        if near and max(overlaps) > threshold:
+            truth = near[np.argmax(overlaps)]
+            if truths.difficult[truth]:
+                continue
+            hits += truth not in claimed
+            claimed.add(truth)
+        curve.append((hits / wanted, hits / (len(curve) + 1)))
+
+    def best_from(recall):
+        return max([precision for reached, precision in curve if reached >= recall], default=0)
+
+    if protocol == "voc07":
+        return np.mean([best_from(recall) for recall in np.arange(0, 1.1, 0.1)])
+    return sum(best_from(count / wanted) for count in range(1, wanted + 1)) / wanted

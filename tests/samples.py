@@ -1,10 +1,18 @@
 """Small inputs that several test files use."""
 
+import json
+from pathlib import Path
+
 import cv2
 import numpy as np
 
-from yolojax.config import override
+from yolojax.config import Source, override
+from yolojax.data.sources import Shelf
+from yolojax.models.architecture import Architecture
+from yolojax.models.yolov3 import YOLOv3
 from yolojax.recipes import SMALL
+
+REFERENCES = Path(__file__).parent / "references"
 
 TINY = override(
     SMALL,
@@ -19,6 +27,30 @@ TINY = override(
         "runtime.evaluations": 1,
     },
 )
+
+
+def network(classes, config):
+    return YOLOv3(Architecture.of(config, classes), config)
+
+
+def read(data, *splits, **settings):
+    return Shelf(Source(str(data), **settings)).read(splits)
+
+
+def contents(dataset):
+    """All that a dataset says, in a form that compares across formats."""
+    return {
+        split: [
+            (
+                each.name,
+                each.picture.digest,
+                each.boxes.astype(float).round(3).tolist(),
+                [dataset.classes[label] for label in each.labels],
+            )
+            for each in examples
+        ]
+        for split, examples in dataset.splits.items()
+    }
 
 
 def random_boxes(rng, count, side=100, smallest=2, largest=50):
@@ -54,4 +86,57 @@ def write_voc(root, train=8, val=5):
                 objects.append(voc_object(label, (x + 1, y + 1, x + w, y + h)))
             cv2.imwrite(str(root / f"JPEGImages/{name}.png"), image)
             (root / f"Annotations/{name}.xml").write_text(voc_xml(*objects))
+    return root
+
+
+def copy_images(examples, folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    for each in examples:
+        (folder / f"{each.name}.png").write_bytes(Path(each.picture.place).read_bytes())
+
+
+def coco_labels(examples):
+    """Of `write_voc`'s examples. Image ids have gaps; cat is category 13 and dog 90."""
+    images, annotations = [], []
+    for number, each in enumerate(examples):
+        images.append(
+            {"id": 7 * number, "file_name": f"{each.name}.png", "width": 64, "height": 48}
+        )
+        for (x1, y1, x2, y2), label in zip(each.boxes.tolist(), each.labels, strict=True):
+            annotations.append(
+                {
+                    "id": len(annotations),
+                    "image_id": 7 * number,
+                    "category_id": (13, 90)[label],
+                    "bbox": [x1, y1, x2 - x1, y2 - y1],
+                    "area": (x2 - x1) * (y2 - y1),
+                    "iscrowd": 0,
+                }
+            )
+    categories = [{"id": 90, "name": "dog"}, {"id": 13, "name": "cat"}]
+    return {"images": images, "annotations": annotations, "categories": categories}
+
+
+def write_coco(root, dataset):
+    (root / "annotations").mkdir(parents=True)
+    for split, examples in dataset.splits.items():
+        copy_images(examples, root / f"{split}2017")
+        file = root / f"annotations/instances_{split}2017.json"
+        file.write_text(json.dumps(coco_labels(examples)))
+    return root
+
+
+def write_yolo_labels(examples, folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    for each in examples:
+        low, high = np.split(each.boxes.astype(float) / (64, 48, 64, 48), 2, axis=1)
+        rows = np.column_stack([each.labels, (low + high) / 2, high - low])
+        np.savetxt(folder / f"{each.name}.txt", rows, "%d %.8f %.8f %.8f %.8f")
+
+
+def write_yolo(root, dataset):
+    for split, examples in dataset.splits.items():
+        copy_images(examples, root / "images" / split)
+        write_yolo_labels(examples, root / "labels" / split)
+    (root / "data.yaml").write_text("train: images/train\nval: images/val\nnames: [cat, dog]\n")
     return root

@@ -6,14 +6,13 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from samples import TINY, random_boxes
+from samples import TINY, random_boxes, read
 
 from yolojax.config import AugmentConfig, override
 from yolojax.data.augmentation import augment
 from yolojax.data.batches import TrainingBatches, prefetch
 from yolojax.data.placement import letterbox
-from yolojax.data.records import Example
-from yolojax.data.shapes import read_shapes
+from yolojax.data.records import Example, box_areas
 
 PLAIN = AugmentConfig(flip=0, jitter=0, scale=(1, 1), hue=0, saturation=1, value=1)
 
@@ -24,7 +23,8 @@ def painted(width, height, boxes, label=0, colour=(255, 255, 255)):
     for x1, y1, x2, y2 in boxes.astype(int):
         pixels[y1:y2, x1:x2] = colour
     picture = SimpleNamespace(width=width, height=height, pixels=lambda: pixels)
-    return Example("", picture, boxes, np.full(len(boxes), label), np.zeros(len(boxes), bool))
+    labels, no = np.full(len(boxes), label), np.zeros(len(boxes), bool)
+    return Example("", 0, picture, boxes, labels, no, no, box_areas(boxes))
 
 
 def bounds(mask):
@@ -89,7 +89,7 @@ def test_colour_changes_span_their_ranges_and_hue_wraps():
 
 @pytest.fixture(scope="module")
 def shapes():
-    return read_shapes(["train", "val"])
+    return read("builtin:shapes", "train", "val")
 
 
 def test_batches_depend_on_seed_and_step_and_not_on_loss_or_threads(shapes):

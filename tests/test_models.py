@@ -1,4 +1,3 @@
-import runpy
 from functools import partial
 
 import flax.linen as nn
@@ -6,13 +5,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from flax import traverse_util
 from numpy.testing import assert_allclose, assert_array_equal
-from samples import TINY
+from samples import TINY, network
 
 from yolojax.config import ModelConfig, override
-from yolojax.models.initial_weights import initial_variables, variable_shapes
+from yolojax.models.architecture import Architecture, Backbone
+from yolojax.models.initial_weights import initial_variables
 from yolojax.models.layers import ConvUnit, darknet_conv
+from yolojax.models.tracing import trace
 from yolojax.models.yolov3 import YOLOv3
 
 
@@ -22,50 +22,31 @@ def count(tree):
 
 @pytest.mark.parametrize(("classes", "parameters"), [(80, 61_949_149), (20, 61_626_049)])
 def test_the_default_network_is_the_papers_size(classes, parameters):
-    model = YOLOv3(classes)
-    shapes = variable_shapes(model)
+    model = YOLOv3(Architecture(classes))
+    shapes = trace(model).shapes
     assert (count(shapes["params"]), count(shapes["batch_stats"])) == (parameters, 52_608)
     assert count(shapes["params"]["backbone"]) == 40_584_928
     images = jax.ShapeDtypeStruct((1, 416, 416, 3), np.float32)
     assert jax.eval_shape(model.apply, shapes, images).shape == (1, 10_647, 5 + classes)
 
 
-def test_outputs_equal_opencvs_darknet_reader(shared, tmp_path):
-    tools = runpy.run_path(str(shared / "reference/seeded_weights.py"))
-    tools["write_weights"](shared / "data/darknet/yolov3.cfg", tmp_path / "seeded.weights")
-    model, images = YOLOv3(80), tools["seeded_image"]()[None]
+def test_darknet_19_takes_the_papers_operations():
+    model = YOLOv3(Architecture(1, Backbone("darknet19")))
+    backbone = trace(model).shapes["params"]["backbone"]
+    strides = {name: 1 if name == "stem" else 2 ** int(name[5]) for name in backbone}
+    products = sum(backbone[n]["conv"]["kernel"].size * (256 // s) ** 2 for n, s in strides.items())
+    classifier = 1024 * 1000 * 8**2
+    assert 2 * (products + classifier) == pytest.approx(7.29e9, abs=1e7)
 
-    layers = []
 
-    def note_order(call, arguments, keywords, context):
-        if isinstance(context.module, nn.Conv) and context.method_name == "__call__":
-            layers.append(context.module.path)
-        return call(*arguments, **keywords)
-
-    shapes = variable_shapes(model)
-    with nn.intercept_methods(note_order):
-        jax.eval_shape(model.apply, shapes, images)
-    shapes, variables = traverse_util.flatten_dict(shapes), {}
-    with (tmp_path / "seeded.weights").open("rb") as file:
-        file.seek(20)
-        for layer in layers:
-            height, width, inputs, outputs = shapes["params", *layer, "kernel"].shape
-            vectors = [("params", *layer, "bias")]
-            if layer[-1] == "conv":
-                norm = (*layer[:-1], "norm")
-                vectors = [("params", *norm, name) for name in ("bias", "scale")]
-                vectors += [("batch_stats", *norm, name) for name in ("mean", "var")]
-            variables |= {key: np.fromfile(file, "<f4", outputs) for key in vectors}
-            kernel = np.fromfile(file, "<f4", height * width * inputs * outputs)
-            kernel = kernel.reshape(outputs, inputs, height, width).transpose(2, 3, 1, 0)
-            variables["params", *layer, "kernel"] = kernel
-        assert file.read() == b""
-    (tmp_path / "seeded.weights").unlink()
-
-    reference = np.load(shared / "reference/seeded_outputs.npz")
-    wanted = np.concatenate([reference[f"yolov3/stride{s}"].reshape(-1, 85) for s in (32, 16, 8)])
-    found = jax.jit(model.apply)(traverse_util.unflatten_dict(variables), images)
-    assert_allclose(found[0], wanted, atol=1e-3)
+@pytest.mark.parametrize("stride", [1, 2])
+def test_the_depthwise_shortcut_equals_a_grouped_convolution(stride):
+    x = jax.random.normal(jax.random.key(1), (2, 7, 10, 6))
+    unit = ConvUnit(6, 5, stride, norm=None, activation="linear", groups=6)
+    variables = unit.init(jax.random.key(0), x)
+    plain = darknet_conv(6, 5, stride, feature_group_count=6)
+    wanted = plain.apply({"params": variables["params"]["conv"]}, x)
+    assert_allclose(unit.apply(variables, x), wanted, atol=1e-5)
 
 
 def test_stride_two_pads_as_darknet_does():
@@ -99,16 +80,16 @@ def test_variance_survives_a_large_mean():
 
 
 def test_bfloat16_has_float32_outputs_near_the_float32_networks():
-    half = YOLOv3(2, override(TINY, {"model.dtype": "bfloat16"}).model)
+    half = network(2, override(TINY, {"model.dtype": "bfloat16"}).model)
     variables = initial_variables(half, 0)
     images = np.random.default_rng(0).random((2, 64, 64, 3), np.float32)
-    found, wanted = (jax.jit(m.apply)(variables, images) for m in (half, YOLOv3(2, TINY.model)))
+    found, wanted = (jax.jit(m.apply)(variables, images) for m in (half, network(2, TINY.model)))
     assert {leaf.dtype for leaf in jax.tree.leaves((variables, found))} == {np.dtype("float32")}
     assert 0 < np.abs(found - wanted).max() < 0.05 * np.abs(wanted).max()
 
 
 def test_initial_weights_are_darknets_and_depend_on_the_seed():
-    model = YOLOv3(2, ModelConfig(width=0.25, depth=(0, 0, 0, 0, 0), objectness_bias=-4))
+    model = network(2, ModelConfig(width=0.25, depth=(0, 0, 0, 0, 0), objectness_bias=-4))
     first, again, other = (initial_variables(model, seed) for seed in (0, 0, 1))
     kernel, same, different = (
         each["params"]["backbone"]["stage5_down"]["conv"]["kernel"]
@@ -132,4 +113,4 @@ def test_initial_weights_are_darknets_and_depend_on_the_seed():
 
 def test_a_side_that_is_no_multiple_of_32_is_refused():
     with pytest.raises(ValueError, match="multiples of 32"):
-        YOLOv3(1).init(jax.random.key(0), jnp.zeros((1, 100, 96, 3)))
+        YOLOv3(Architecture(1)).init(jax.random.key(0), jnp.zeros((1, 100, 96, 3)))

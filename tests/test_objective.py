@@ -13,8 +13,11 @@ from yolojax.boxes import iou_loss
 from yolojax.config import LossName
 from yolojax.detection import box_terms
 from yolojax.detection.anchors import YOLOV3_ANCHORS
+from yolojax.detection.coding import decode, encode
 from yolojax.detection.matching import Truths, match
 from yolojax.detection.objective import Objective, yolo_loss
+from yolojax.detection.scales import Scale
+from yolojax.detection.slots import all_slots
 
 each_loss = pytest.mark.parametrize("loss", get_args(LossName))
 CANVAS = (416, 416)
@@ -214,3 +217,21 @@ def test_running_state_is_updated_from_all_devices_before_it_is_used():
     )(*jax.tree.map(lambda x: np.asarray(x)[:, None], (blank(3), truths)))
     assert_allclose(state, 40)
     assert_allclose(np.ravel(terms.box), [30 / 40, 60 / 40, 0])
+
+
+def test_any_scales_give_each_truth_a_slot_that_can_reach_it():
+    scales = Scale(8, 1, reach=1.2), Scale(32, 3), Scale(16, 2)
+    anchors, canvas = jnp.asarray(YOLOV3_ANCHORS[:6]), (128, 96)
+    boxes = jnp.asarray(random_boxes(np.random.default_rng(0), 200, side=96, largest=90))
+    slot = match(
+        Truths(boxes, jnp.zeros(200, int), jnp.ones(200, bool)), anchors, canvas, 1, scales
+    ).slot
+    own = jax.tree.map(lambda column: column[slot], all_slots(anchors, canvas, scales))
+    stride_of = {10: 8, 16: 16, 33: 16, 30: 32, 62: 32, 59: 32}  # By the anchor's width.
+    assert (
+        set(zip(own.anchor[:, 0].tolist(), own.stride[:, 0].tolist(), strict=True))
+        == stride_of.items()
+    )
+    offset, log_scale = encode(boxes, own)
+    raw = jnp.hstack([jax.scipy.special.logit(offset), log_scale])
+    assert_allclose(decode(raw, own), boxes, atol=1e-3)

@@ -2,25 +2,25 @@ import jax
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from samples import TINY
+from samples import TINY, network, read
 
 from yolojax.config import override
 from yolojax.data.batches import TrainingBatches
-from yolojax.data.shapes import read_shapes
 from yolojax.detection.matching import Truths
 from yolojax.detection.objective import yolo_loss
-from yolojax.models.yolov3 import YOLOv3
 from yolojax.training.optimizer import rates_at
 from yolojax.training.parallel import parallel_train_step, plan_layout, replicate
 from yolojax.training.setup import choose_anchors, make_objective
 from yolojax.training.state import initial_state
 
-EXAMPLES = read_shapes(["val"]).splits["val"]
+EXAMPLES = read("builtin:shapes", "val").splits["val"]
 RATE, EMA_DECAY = 0.5, 0.25
 CONFIG = override(
     TINY, {"size": 64, "batch_size": 8, "optimizer.name": "sgd", "optimizer.weight_decay": 0}
 )
-OBJECTIVE = make_objective(CONFIG, choose_anchors(CONFIG, EXAMPLES))
+OBJECTIVE = make_objective(
+    CONFIG, choose_anchors(CONFIG, network(3, CONFIG.model).architecture, EXAMPLES)
+)
 BATCH = TrainingBatches(EXAMPLES, CONFIG)(0)
 BATCH.mask[:4] = False  # Whole shards, and a whole micro-batch, have no objects.
 
@@ -30,7 +30,7 @@ def flat(tree):
 
 
 def take_step(config, device_count, objective=OBJECTIVE):
-    model, devices = YOLOv3(3, config.model), tuple(jax.devices()[:device_count])
+    model, devices = network(3, config.model), tuple(jax.devices()[:device_count])
     step = parallel_train_step(model, "sgd", plan_layout(config, devices))
     rates = rates_at(config.optimizer, 0, 1)._replace(learning_rate=RATE, ema_decay=EMA_DECAY)
     start = replicate(initial_state(config, model, objective.box_term), devices)
@@ -40,7 +40,7 @@ def take_step(config, device_count, objective=OBJECTIVE):
 @jax.jit
 def group_gradient(variables, images, truths):
     def loss(params):
-        raw, updated = YOLOv3(3, CONFIG.model).apply(
+        raw, updated = network(3, CONFIG.model).apply(
             variables | {"params": params}, images / 255, train=True, mutable="batch_stats"
         )
         return yolo_loss(OBJECTIVE, raw, Truths(*truths), canvas=(64, 64))[0].total.mean(), updated
@@ -54,7 +54,7 @@ def plain_step(config):
     def mean(trees):
         return jax.tree.map(lambda *leaves: np.mean(leaves, axis=0), *trees)
 
-    start = initial_state(config, YOLOv3(3, config.model), OBJECTIVE.box_term).variables
+    start = initial_state(config, network(3, config.model), OBJECTIVE.box_term).variables
     variables, losses, gradients = start, [], []
     for micro_batch in np.arange(8).reshape(config.micro_batches, -1, config.batch_norm_images):
         statistics = []

@@ -8,6 +8,8 @@ from samples import TINY, write_voc
 
 from yolojax.config import Config, override
 from yolojax.errors import InputError
+from yolojax.metrics.scoring import PRECISIONS
+from yolojax.models.architecture import Architecture
 from yolojax.studies import Experiment
 from yolojax.studies.curves import draw_curves
 from yolojax.studies.experiment import load_experiment
@@ -15,7 +17,7 @@ from yolojax.studies.hardware import Machine, share_out
 from yolojax.studies.plan import plan
 from yolojax.studies.sweep_folder import SweepFolder
 from yolojax.studies.tables import as_csv, as_markdown, summarise
-from yolojax.training.run_folder import SCORE_NAMES, Result
+from yolojax.training.run_folder import Result
 
 
 @pytest.fixture
@@ -88,13 +90,19 @@ def pretend_to_run(experiment, path, outcomes, source="a"):
         folder = sweep.folder_of(run)
         folder.path.mkdir(parents=True, exist_ok=True)
         folder.begin(
-            run.config, run.dataset, [], {"source_sha256": source, "libraries": {"jax": "1"}}
+            run.config,
+            run.dataset,
+            Architecture(3),
+            [],
+            {"source_sha256": source, "libraries": {"jax": "1"}},
         )
         if outcome == "failed":
             folder.fail("out of memory")
             continue
         status, score = ("diverged", 0.0) if outcome == "diverged" else ("finished", outcome)
-        folder.finish(Result(status, 6, "coco", dict.fromkeys(SCORE_NAMES, score), None, 0, 0, 1))
+        folder.finish(
+            Result(status, 6, "coco", "iou", dict.fromkeys(PRECISIONS, score), None, 0, 0, 1)
+        )
     return sweep
 
 

@@ -5,19 +5,17 @@ from dataclasses import replace
 import jax
 import numpy as np
 import pytest
-from samples import TINY, voc_object, voc_xml, write_voc
+from samples import TINY, network, read, voc_object, voc_xml, write_voc
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from yolojax import storage
 from yolojax.config import override
-from yolojax.data.sources import open_dataset
 from yolojax.detection import box_terms
 from yolojax.errors import InputError
 from yolojax.models.initial_weights import initial_variables
-from yolojax.models.yolov3 import YOLOv3
 from yolojax.training import checkpoints
-from yolojax.training.evaluation import predict
 from yolojax.training.loop import train
+from yolojax.training.prediction import predict
 from yolojax.training.run_folder import RunFolder
 from yolojax.training.state import initial_state
 
@@ -37,7 +35,7 @@ def run(config, out, **options):
 
 def saved_state(folder):
     config = folder.config()
-    initial = initial_state(config, YOLOv3(2, config.model), box_terms.named(config.loss))
+    initial = initial_state(config, network(2, config.model), box_terms.named(config.loss))
     return checkpoints.restore(folder.checkpoints, initial)
 
 
@@ -59,7 +57,7 @@ def test_a_detector_learns(learnt):
 
 def test_the_run_records_what_it_was(learnt, config):
     record = learnt.record()
-    assert record["data"]["fingerprint"] == open_dataset(config.data, ["train", "val"]).fingerprint
+    assert record["data"]["fingerprint"] == read(config.data, "train", "val").fingerprint
     assert (record["data"]["classes"], record["batch_norm_images"]) == (["cat", "dog"], 4)
     assert np.shape(record["anchors"]) == (9, 2)
     assert record["launches"][0]["libraries"]["jax"] == jax.__version__
@@ -82,17 +80,18 @@ def test_json_lines_and_tensorboard_tell_the_same(learnt):
 
 def test_each_image_is_scored_once_on_any_devices_and_batch(learnt):
     config, (_, state) = learnt.config(), saved_state(learnt)
-    examples = open_dataset(config.data, ["val"]).splits["val"]
+    examples = read(config.data, "val").splits["val"]
     pictures = [example.picture for example in examples * 5][:21]
 
     def detections(devices, batch_size):
         return predict(
-            YOLOv3(2, config.model),
+            network(2, config.model),
             state.averaged,
             np.float32(learnt.record()["anchors"]),
             pictures,
-            override(config, {"batch_size": batch_size, "nms.score_threshold": 0.1}),
+            override(config, {"nms.score_threshold": 0.1}),
             tuple(jax.devices()[:devices]),
+            batch_size // devices,
         ).detections
 
     alone, shared = detections(1, 1), detections(2, 8)
@@ -175,7 +174,7 @@ def test_other_peoples_files_and_busy_folders_are_left_alone(config, tmp_path):
 
 def test_a_checkpoint_of_another_network_is_refused(learnt):
     config = override(learnt.config(), {"model.width": 1 / 16})
-    initial = initial_state(config, YOLOv3(2, config.model), box_terms.named("iou"))
+    initial = initial_state(config, network(2, config.model), box_terms.named("iou"))
     with pytest.raises(InputError, match="another network"):
         checkpoints.restore(learnt.checkpoints, initial)
 
@@ -187,9 +186,9 @@ def test_divergence_is_recorded_with_its_step_and_scores_zero(config, tmp_path):
 
 
 def test_non_finite_predictions_are_noticed(config):
-    model = YOLOv3(2, config.model)
+    model = network(2, config.model)
     variables = initial_variables(model, 0)
     variables["batch_stats"]["backbone"]["stem"]["norm"]["var"][0] = np.nan
-    pictures = [open_dataset(config.data, ["val"]).splits["val"][0].picture]
+    pictures = [read(config.data, "val").splits["val"][0].picture]
     anchors = np.ones((9, 2), np.float32)
-    assert not predict(model, variables, anchors, pictures, config, tuple(ONE_DEVICE)).is_finite
+    assert not predict(model, variables, anchors, pictures, config, tuple(ONE_DEVICE), 1).is_finite

@@ -1,10 +1,12 @@
 import shutil
 
 import pytest
+import samples
 from PIL import Image
 from samples import voc_object, voc_xml, write_voc
 
-from yolojax.data.sources import open_dataset, open_for_training
+from yolojax.config import Source
+from yolojax.data.fitness import open_for_training
 from yolojax.errors import InputError
 
 
@@ -14,7 +16,7 @@ def root(tmp_path):
 
 
 def read(root):
-    return open_for_training(str(root), "train", "val")
+    return open_for_training(Source(str(root)), "val")
 
 
 def with_label(root, text):
@@ -45,7 +47,8 @@ def test_an_image_without_objects_keeps_its_place(root):
 def test_a_box_over_the_edge_is_clipped_and_counted(root):
     dataset = with_label(root, voc_xml(voc_object(box=(0, 5, 70, 48))))
     assert dataset.splits["train"][0].boxes.tolist() == [[0, 4, 64, 48]]
-    assert dataset.notes == ("Boxes clipped to their image: 1",)
+    file = root / "Annotations/train0.xml"
+    assert dataset.notes == (f"train: Boxes clipped to their image: 1, such as {file}, object 1",)
 
 
 def test_an_accent_typed_two_ways_is_one_class(root):
@@ -69,6 +72,7 @@ def test_pixels_are_upright_rgb(root):
     [
         ("ImageSets/Main/train.txt", lambda text: "\ufeff" + text.replace("\n", " \r\n\r\n")),
         ("ImageSets/Main/train.txt", lambda text: "\n".join(text.split()[::-1])),
+        ("ImageSets/Main/train.txt", lambda text: text.replace("train1", "C:\\old\\train1.jpg")),
         ("Annotations/train0.xml", lambda text: "\ufeff" + text.replace("\n", "\r\n")),
         ("Annotations/train0.xml", lambda text: text.replace("object>", "Object>")),
         (
@@ -91,7 +95,6 @@ def test_files_saved_another_way_give_the_same_dataset(root, file, resave):
     ("text", "complaint"),
     [
         (voc_xml(voc_object())[:-20], "XML.*line 5"),
-        ("", "XML"),
         ("<html/>", "starts with <html>"),
         (voc_xml(voc_object(box=(1, "two", 3, 4))), "object 1: <ymin> is 'two'"),
         (voc_xml(voc_object(box=(1, 2, "3,5", 4))), "<xmax> is '3,5'"),
@@ -120,14 +123,12 @@ def test_a_malformed_label_is_refused_by_file_and_field(root, text, complaint):
 @pytest.mark.parametrize(
     ("file", "content", "complaint"),
     [
-        ("JPEGImages/val1.png", None, "lists 'val1', but .*JPEGImages has no file"),
-        ("Annotations/val1.xml", None, "lists 'val1', but .*Annotations has no file"),
+        ("JPEGImages/val1.png", None, "val.txt lists 'val1', but there is no such image"),
         ("JPEGImages/val1.png", b"not a picture", "val1.png cannot be read"),
         ("JPEGImages/val1.jpg", b"", "could be .*val1.jpg or .*val1.png"),
-        ("ImageSets/Main/val.txt", None, "no split 'val'.*train"),
-        ("ImageSets/Main/val.txt", b"val1.png", "no folder or extension"),
+        ("ImageSets/Main/train.txt", None, "no split 'train'.*val"),
         ("ImageSets/Main/val.txt", b"\n", "val.txt is empty"),
-        ("ImageSets/Main/val.txt", b"val1\nval1", "'val1' 2 times"),
+        ("ImageSets/Main/val.txt", b"val1\nval1", "'val1' twice"),
         ("ImageSets/Main/val.txt", "val1".encode("utf-16"), "not UTF-8"),
         ("ImageSets/Main/val.txt", b"val1\ntrain3", "'train3', are in both"),
     ],
@@ -153,7 +154,7 @@ def test_a_cut_off_image_is_refused_on_opening(root, kind):
 
 def test_an_object_listed_twice_is_pointed_out(root):
     (note,) = with_label(root, voc_xml(voc_object(), voc_object(), voc_object("dog"))).notes
-    assert note == "Objects listed twice, which scoring counts twice: 1"
+    assert note.startswith("train: Objects listed twice, which scoring counts twice: 1,")
 
 
 def test_a_split_with_nothing_to_score_is_refused(root):
@@ -173,7 +174,7 @@ def test_copied_images_and_untrained_classes_are_pointed_out(root):
 
 def test_the_root_is_found_from_above_unless_there_are_two(root):
     assert read(root.parents[1]).fingerprint == read(root).fingerprint
-    shutil.copytree(root, root.with_name("VOC2012"))
+    shutil.copytree(root, root.with_name("other"))
     with pytest.raises(InputError, match="several datasets"):
         read(root.parent)
 
@@ -189,7 +190,68 @@ def test_the_fingerprint_follows_pixels_and_labels_but_not_the_place(root, tmp_p
 
 
 def test_bccd_has_its_published_counts(shared):
-    dataset = open_dataset(str(shared / "data/bccd"), ["train", "val", "test"])
+    dataset = samples.read(shared / "data/bccd", "train", "val", "test")
     assert dataset.classes == ("Platelets", "RBC", "WBC")
     assert [len(split) for split in dataset.splits.values()] == [205, 87, 72]
     assert sum(len(each.boxes) for split in dataset.splits.values() for each in split) == 4888
+
+
+@pytest.mark.parametrize("content", [None, b"", b"\r\n"])
+def test_an_empty_or_missing_file_is_an_image_without_objects(root, content):
+    file = root / "Annotations/val1.xml"
+    file.unlink() if content is None else file.write_bytes(content)
+    dataset = read(root)
+    assert [len(each.boxes) for each in dataset.splits["val"]] == [2, 0, 2, 2, 2]
+    assert "missing XML file, read as having no objects: 1, such as val1" in dataset.notes[0]
+
+
+def test_a_split_with_only_a_few_files_is_unlabelled_like_voc2012s_test(root):
+    for number in range(3):
+        (root / f"Annotations/val{number}.xml").unlink()
+    with pytest.raises(InputError, match=r"no labelled objects.*most images have no XML file: 3"):
+        read(root)
+
+
+@pytest.mark.parametrize(
+    ("xml", "images"),
+    [
+        ("{split}", "{split}"),
+        ("{split}/Annotations", "{split}/JPEGImages"),
+        ("{split}/xml", "{split}/photographs"),
+        ("annotations/{split}", "images/{split}"),
+        ("annotations/{split}", "images"),
+    ],
+)
+def test_folders_may_stand_for_the_lists(root, tmp_path, xml, images):
+    for split, name in (("train", "train"), ("val", "valid")):
+        for source, place in (("Annotations", xml), ("JPEGImages", images)):
+            (folder := tmp_path / "new" / place.format(split=name)).mkdir(
+                parents=True, exist_ok=True
+            )
+            for file in (root / source).glob(f"{split}*"):
+                shutil.copy(file, folder / f"{file.stem}{file.suffix.upper()}")
+    moved = read(tmp_path / "new")
+    assert (moved.fingerprint, moved.notes) == (read(root).fingerprint, ())
+
+
+def test_without_lists_an_image_that_has_no_xml_file_is_skipped(root):
+    shutil.rmtree(root / "ImageSets")
+    (root / "Annotations/val3.xml").unlink()
+    dataset = samples.read(root, "train")
+    assert len(dataset.splits["train"]) == 12
+    assert dataset.notes == ("train: Images with no XML file, skipped: 1, such as val3.png",)
+
+
+def test_years_join_and_their_classes_are_matched_by_name(root):
+    later = write_voc(root.with_name("VOC2012"), train=3, val=2)
+    (later / "Annotations/train0.xml").write_text(voc_xml(voc_object("ant")))
+    (root / "ImageSets/Main/cat_val.txt").write_text("val0 -1\nval1  1\n")
+    dataset = samples.read(root.parent, "07+12", "train", "2012/val")
+    assert [len(each) for each in dataset.splits.values()] == [18, 11, 2]
+    assert dataset.classes == ("ant", "cat", "dog")
+    labels = [each.labels.tolist() for each in dataset.splits["train"]]
+    assert labels == [[1, 2]] * 8 + [[0]] + [[1, 2]] * 2
+    assert "train joins 2007/train and 2012/train" in dataset.notes
+    shutil.copy(root / "ImageSets/Main/val.txt", root / "ImageSets/Main/test.txt")
+    with pytest.raises(InputError, match="both have"):
+        samples.read(root, "val+test")

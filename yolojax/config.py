@@ -5,7 +5,7 @@ Settings are addressed by dotted names, such as `optimizer.learning_rate`.
 """
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, model_validator
 from pydantic.dataclasses import dataclass
@@ -15,6 +15,14 @@ from yolojax.errors import InputError, suggest
 BUILTIN_SHAPES = "builtin:shapes"
 
 LossName = Literal["mse", "iou", "giou", "diou", "ciou"]
+FormatName = Literal["auto", "voc", "coco", "yolo", "tfds"]
+BackboneName = Literal[
+    "darknet53", "darknet19", "tiny", "resnet18", "resnet34", "resnet50", "resnet101", "resnet152"
+]
+HeadName = Literal["yolov3", "spp", "tiny"]
+NmsMethod = Literal["greedy", "diou", "soft", "soft_linear"]
+ProtocolName = Literal["coco", "voc07", "voc12"]
+MeasureName = Literal["iou", "giou"]
 
 Count = Annotated[int, Field(ge=0)]
 PositiveCount = Annotated[int, Field(ge=1)]
@@ -28,14 +36,35 @@ Side = Annotated[int, Field(ge=32, multiple_of=32)]
 _STRICT = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
 
 
+class Source(NamedTuple):
+    """The settings that say which images there are; `Config` describes them."""
+
+    data: str
+    format: FormatName = "auto"
+    images: str = ""
+    train_split: str = "train"
+    holdout: float = 0.2
+    holdout_seed: int = 0
+
+
 @dataclass(frozen=True, kw_only=True, config=_STRICT)
 class ModelConfig:
     """The network."""
 
+    backbone: Literal["auto", BackboneName] = "auto"
+    """auto is the pretrained one, or else the head's own: Darknet-53, or tiny's."""
+    head: HeadName = "yolov3"
+    """That of YOLOv3, YOLOv3-spp or YOLOv3-tiny."""
+    cfg: str = ""
+    """A Darknet .cfg file, whose network replaces the one that these settings describe."""
+    pretrained: str = ""
+    """Starting weights: a timm name on Hugging Face, a .safetensors or Darknet file, or a run."""
+    frozen_stages: Annotated[int, Field(ge=0, le=5)] = 0
+    """How many of the backbone's five stages keep their pretrained weights and statistics."""
     width: Positive = 1.0
-    """Multiplies every layer's channel count."""
+    """Multiplies every layer's channel count, except in a pretrained backbone."""
     depth: tuple[Count, Count, Count, Count, Count] = (1, 2, 8, 8, 4)
-    """Residual blocks in each of the backbone's five stages."""
+    """Residual blocks in each of Darknet-53's five stages, unless it is pretrained."""
     neck_depth: Literal[1, 3, 5] = 5
     """Convolutions before each scale's output branch."""
     dtype: Literal["float32", "bfloat16"] = "float32"
@@ -48,6 +77,14 @@ class ModelConfig:
     """Images that share batch-norm statistics; 0 synchronises the micro-batch across devices."""
     batch_norm_momentum: BelowOne = 0.99
     """Share of the running statistics that each micro-batch keeps."""
+
+    @model_validator(mode="after")
+    def _settings_agree(self) -> Self:
+        if self.frozen_stages and not self.pretrained:
+            raise ValueError("frozen_stages would freeze random weights; set model.pretrained too")
+        if self.cfg and (self.backbone, self.head) != ("auto", "yolov3"):
+            raise ValueError("cfg is a whole network; leave model.backbone and model.head unset")
+        return self
 
 
 @dataclass(frozen=True, kw_only=True, config=_STRICT)
@@ -124,8 +161,14 @@ class AugmentConfig:
 class NmsConfig:
     """How predictions become detections."""
 
+    method: NmsMethod = "greedy"
+    """Greedy NMS, DIoU-NMS, or Soft-NMS with a Gaussian or a linear decay."""
     iou_threshold: Fraction = 0.45
-    """A box is dropped when its IoU with a better box of its class is above this."""
+    """A box is suppressed when its overlap with a better box of its class is above this."""
+    diou_exponent: Positive = 1.0
+    """DIoU-NMS takes the centres' distance term to this power: 1 in the paper, 0.6 in its code."""
+    soft_sigma: Positive = 0.5
+    """Gaussian Soft-NMS multiplies a score by exp(-IoU^2 / this), whatever the threshold."""
     score_threshold: BelowOne = 0.005
     """Objectness times class probability must be above this."""
     max_detections: PositiveCount = 300
@@ -151,11 +194,23 @@ class Config:
     """One training run."""
 
     data: str = BUILTIN_SHAPES
-    """A Pascal VOC folder, or builtin:shapes."""
+    """A dataset in Pascal VOC, COCO, YOLO or TFDS format, or builtin:shapes."""
+    format: FormatName = "auto"
+    """Settles which is meant where a folder holds several formats."""
+    images: str = ""
+    """The folder of the images, if they are not found near their labels."""
     train_split: str = "train"
-    """The split to train on."""
+    """The split to train on; a+b joins two."""
     eval_split: str = "val"
     """The split to score."""
+    holdout: Annotated[float, Field(gt=0, lt=1)] = 0.2
+    """Share of the training images that becomes val, in a dataset that has no such split."""
+    holdout_seed: Count = 0
+    """Fixes which images those are, for all runs alike."""
+    protocol: ProtocolName = "coco"
+    """How AP is computed: COCO's way, or Pascal VOC's with 11 recall points or with all."""
+    measure: MeasureName = "iou"
+    """The overlap by which scoring matches detections to truths."""
     loss: LossName = "ciou"
     """The box loss."""
     seed: Count = 0
@@ -169,13 +224,17 @@ class Config:
     size: Side = 416
     """Side of the square input, a multiple of 32; in training too, unless augment.sizes is set."""
     anchors: Literal["yolov3", "fit"] | tuple[tuple[Positive, Positive], ...] = "yolov3"
-    """The paper's anchors, k-means on the training boxes, or nine width-height pairs in pixels."""
+    """The network's own anchors, k-means on the training boxes, or width-height pairs in pixels."""
     model: ModelConfig = ModelConfig()
     objective: ObjectiveConfig = ObjectiveConfig()
     optimizer: OptimizerConfig = OptimizerConfig()
     augment: AugmentConfig = AugmentConfig()
     nms: NmsConfig = NmsConfig()
     runtime: RuntimeConfig = RuntimeConfig()
+
+    @property
+    def source(self) -> Source:
+        return Source(*(getattr(self, name) for name in Source._fields))
 
     @property
     def micro_batch_size(self) -> int:
@@ -224,12 +283,18 @@ class Config:
             )
         return self
 
-    @model_validator(mode="after")
-    def _anchors_fit_the_strides(self) -> Self:
+    def require_anchors(self, count: int) -> None:
         if not isinstance(self.anchors, str):
             areas = [width * height for width, height in self.anchors]
-            if len(areas) != 9 or sum(areas[:3]) > sum(areas[-3:]):
-                raise ValueError("anchors needs nine width-height pairs, from small to large")
+            if len(areas) != count or sum(areas[:3]) > sum(areas[-3:]):
+                raise InputError(
+                    f"Bad settings: anchors needs {count} width-height pairs, from small to large."
+                )
+
+    @model_validator(mode="after")
+    def _anchors_fit_the_head(self) -> Self:
+        if not (self.model.cfg or self.model.pretrained):  # Those files may bring another head.
+            self.require_anchors(6 if self.model.head == "tiny" else 9)
         return self
 
 
@@ -296,5 +361,5 @@ def decisive_settings(config: Config) -> dict[str, Any]:
     return {
         name: value
         for name, value in settings(config).items()
-        if name != "data" and not name.startswith("runtime.")
+        if name not in ("data", "format", "images") and not name.startswith("runtime.")
     }

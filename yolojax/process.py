@@ -35,7 +35,7 @@ def shielding_children() -> Iterator[None]:
         signal.signal(signal.SIGINT, handler)
 
 
-def tune_for_training() -> None:
+def tune_for_jax() -> None:
     """Call before JAX is imported, which is when it reads the environment."""
     cache = platformdirs.user_cache_path("yolojax") / "compiled"
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache))

@@ -13,6 +13,7 @@ class Stream(IntEnum):
     AUGMENTATION = 2
     CANVAS = 3
     SHAPES = 4
+    HOLD_OUT = 5
 
 
 def generator(seed: int, stream: Stream, index: int) -> np.random.Generator:

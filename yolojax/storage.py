@@ -1,30 +1,54 @@
-"""What run folders and sweep folders have in common: a format version, a lock, whole writes."""
+"""What the folders that yolojax writes have in common: a format version, a lock, whole writes."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from io import BufferedWriter
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
+from PIL import Image
 
 from yolojax.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+
+Record = dict[str, Any]
+Migrations = Mapping[int, Callable[[Record], Record]]
+"""From a format to what turns its record into the next format's, where the two differ."""
+
+
+@contextmanager
+def writing(file: Path) -> Iterator[BufferedWriter]:
+    """Replace a file whole: an interruption leaves the old content or the new, never a part."""
+    partial = file.with_name(f".{file.name}.partial")
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with partial.open("wb") as stream:
+            yield stream
+        partial.replace(file)
+    except OSError as error:
+        raise InputError(f"Cannot write {file}: {error.strerror}. Use another --out.") from None
 
 
 def write_text(file: Path, text: str) -> None:
-    """Replace a file whole: an interruption leaves the old text or the new, never a part."""
-    partial = file.with_name(f".{file.name}.partial")
-    partial.write_text(text, encoding="utf-8", newline="")
-    partial.replace(file)
+    with writing(file) as stream:
+        stream.write(text.encode())
 
 
-def write_record(file: Path, record: dict[str, Any]) -> None:
+def write_image(file: Path, image: Image.Image) -> None:
+    with writing(file) as stream:
+        kind = Image.registered_extensions()[file.suffix.lower()]
+        image.save(stream, kind, **({"quality": 92} if kind in ("JPEG", "WEBP") else {}))
+
+
+def write_record(file: Path, record: Record) -> None:
     write_text(file, json.dumps({"format": FORMAT_VERSION, **record}, indent=2) + "\n")
 
 
-def read_record(file: Path) -> dict[str, Any]:
+def read_record(file: Path, migrations: Migrations | None = None) -> Record:
+    """The record as the current format has it. The file stays as it is."""
     try:
         record = json.loads(file.read_bytes())
         version = record.pop("format")
@@ -32,11 +56,13 @@ def read_record(file: Path) -> dict[str, Any]:
         raise InputError(
             f"{file} is missing, damaged or not from yolojax. Restore it, or use another --out."
         ) from None
-    if version != FORMAT_VERSION:
+    if version not in range(1, FORMAT_VERSION + 1):
         raise InputError(
-            f"{file} has format {version}, and this yolojax reads format {FORMAT_VERSION}. "
+            f"{file} has format {version}, and this yolojax reads up to format {FORMAT_VERSION}. "
             "Upgrade yolojax."
         )
+    for older, migrate in sorted((migrations or {}).items()):
+        record = migrate(record) if version <= older else record
     return record
 
 

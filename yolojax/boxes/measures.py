@@ -12,8 +12,8 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float, Real
 
-from yolojax.boxes import geometry
-from yolojax.boxes.geometry import Corners, corners
+from yolojax import geometry
+from yolojax.geometry import Corners, corners
 
 PairFunction = Callable[[Array, Array], Array]
 
@@ -57,7 +57,8 @@ def _iou(a: Corners[Array], b: Corners[Array]) -> Float[Array, "*batch"]:
     return ratio(geometry.intersection(a, b).area, geometry.union_area(a, b))
 
 
-def _distance_penalty(a: Corners[Array], b: Corners[Array]) -> Float[Array, "*batch"]:
+def distance_penalty(a: Corners[Array], b: Corners[Array]) -> Float[Array, "*batch"]:
+    """DIoU's rho^2 / c^2."""
     enclosure = geometry.enclosure(a, b)
     return ratio(geometry.squared_centre_distance(a, b), enclosure.width**2 + enclosure.height**2)
 
@@ -100,7 +101,7 @@ def diou(
     Zheng et al., arXiv:1911.08287.
     """
     a, b = as_pair(pred, target)
-    return _iou(a, b) - _distance_penalty(a, b)
+    return _iou(a, b) - distance_penalty(a, b)
 
 
 @jax.jit
@@ -116,7 +117,7 @@ def ciou(
     overlap = _iou(a, b)
     mismatch = 4 / jnp.pi**2 * (_aspect_angle(b) - _aspect_angle(a)) ** 2
     alpha = ratio(mismatch, jnp.maximum(1 - overlap, 0) + mismatch)
-    return overlap - _distance_penalty(a, b) - jax.lax.stop_gradient(alpha) * mismatch
+    return overlap - distance_penalty(a, b) - jax.lax.stop_gradient(alpha) * mismatch
 
 
 @jax.jit(static_argnames="measure")

@@ -1,13 +1,14 @@
-"""Greedy per-class non-maximum suppression with static shapes."""
+"""Per-class non-maximum suppression with static shapes: greedy, DIoU and soft."""
 
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 from jaxtyping import Array, Bool, Float, Int, Real
 
-from yolojax.boxes.measures import as_boxes, iou
+from yolojax.boxes.measures import as_boxes, as_pair, distance_penalty, iou
+from yolojax.config import NmsMethod
 
 
 class Survivors(NamedTuple):
@@ -21,31 +22,54 @@ class Survivors(NamedTuple):
     """Whether more would have survived than there was room for."""
 
 
-@jax.jit(static_argnames="max_detections")
+@jax.jit(static_argnames=("method", "max_detections"))
 def nms(
     boxes: Real[ArrayLike, "n 4"],
     scores: Float[ArrayLike, "n classes"],
     *,
+    method: NmsMethod = "greedy",
     iou_threshold: ArrayLike = 0.45,
+    diou_exponent: ArrayLike = 1.0,
+    soft_sigma: ArrayLike = 0.5,
     score_threshold: ArrayLike = 0.005,
     max_detections: int = 300,
 ) -> Survivors:
-    """Keep the best box, drop those of its class that overlap it, and repeat.
+    """Keep the best box, suppress those of its class that overlap it, and repeat.
 
-    Each (box, class) scoring strictly above `score_threshold` competes; there is no cap on
-    candidates. A box is dropped when its IoU is strictly above `iou_threshold`. Equal scores go
-    to the lower class, then to the earlier box.
+    - `greedy` drops a box whose IoU is strictly above `iou_threshold`.
+    - `diou` does the same with IoU - (rho^2 / c^2)^`diou_exponent` (arXiv:1911.08287).
+    - `soft` multiplies each score by exp(-IoU^2 / `soft_sigma`) (arXiv:1704.04503).
+    - `soft_linear` multiplies it by 1 - IoU, where the IoU is strictly above `iou_threshold`.
+
+    Each (box, class) competes while it scores strictly above `score_threshold`; there is no cap on
+    candidates. Equal scores go to the lower class, then to the earlier box.
     """
     boxes, scores = as_boxes(boxes), jnp.asarray(scores, jnp.float32)
     if boxes.ndim != 2 or scores.ndim != 2 or len(scores) != len(boxes):
         raise ValueError(
             f"nms takes [N, 4] boxes and [N, classes] scores, not {boxes.shape} and {scores.shape}."
         )
-    live = jnp.where(scores > score_threshold, scores, -jnp.inf).T
     # One dead candidate at the end gives the search something to find when N is 0.
-    live = jnp.pad(live, ((0, 0), (0, 1)), constant_values=-jnp.inf)
+    scores = jnp.pad(scores, ((0, 1), (0, 0)), constant_values=-jnp.inf)
     boxes = jnp.pad(boxes, ((0, 1), (0, 0)))
     numbers = jnp.arange(len(boxes))
+
+    def still_live(scores: Array) -> Array:
+        return jnp.where(scores > score_threshold, scores, -jnp.inf)
+
+    def suppress(rivals: Array, best: Array) -> Array:
+        overlap = iou(boxes, best)
+        match method:
+            case "greedy":
+                return jnp.where(overlap > iou_threshold, -jnp.inf, rivals)
+            case "diou":
+                overlap -= distance_penalty(*as_pair(boxes, best)) ** diou_exponent
+                return jnp.where(overlap > iou_threshold, -jnp.inf, rivals)
+            case "soft":
+                return still_live(rivals * jnp.exp(-(overlap**2) / soft_sigma))
+            case "soft_linear":
+                return still_live(rivals * jnp.where(overlap > iou_threshold, 1 - overlap, 1))
+        raise ValueError(f"method is {method!r}, not one of {get_args(NmsMethod)}.")
 
     # Carrying each class's best score lets a round touch one class, not all of them.
     def keep_best(
@@ -56,11 +80,11 @@ def nms(
         rivals = live[label]
         # The first best, as argmax would find it; XLA's CPU argmax is not vectorised.
         index = jnp.where(rivals == class_best[label], numbers, len(boxes)).min()
-        dropped = (iou(boxes, boxes[index]) > iou_threshold) | (numbers == index)
-        rivals = jnp.where(dropped, -jnp.inf, rivals)
+        rivals = jnp.where(numbers == index, -jnp.inf, suppress(rivals, boxes[index]))
         carry = live.at[label].set(rivals), class_best.at[label].set(rivals.max())
         return carry, (index, class_best[label], label)
 
+    live = still_live(scores).T
     (_, class_best), (indices, kept_scores, labels) = jax.lax.scan(
         keep_best, (live, live.max(axis=1)), length=max_detections
     )

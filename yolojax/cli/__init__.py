@@ -6,7 +6,12 @@ import tyro
 
 from yolojax.cli.anchors import Anchors
 from yolojax.cli.console import say
+from yolojax.cli.data import Data
+from yolojax.cli.detect import Detect
+from yolojax.cli.eval import Eval
+from yolojax.cli.export import Export
 from yolojax.cli.run import Run
+from yolojax.cli.score import Score
 from yolojax.cli.train import Train
 from yolojax.errors import InputError
 
@@ -17,7 +22,7 @@ INTERRUPTED = 130
 def main(arguments: Sequence[str] | None = None) -> int:
     try:
         command = tyro.cli(
-            Run | Train | Anchors,
+            Run | Train | Eval | Score | Detect | Data | Anchors | Export,
             prog="yolojax",
             description="Compare box losses by training YOLOv3.",
             args=arguments,
@@ -28,5 +33,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
         say(f"error: {error}")
         return BAD_INPUT
     except KeyboardInterrupt:
-        say("Interrupted. The same command continues from the last checkpoint.")
+        say("Interrupted. Training continues from its last checkpoint under the same command.")
         return INTERRUPTED

@@ -4,8 +4,10 @@ import json
 from dataclasses import dataclass
 
 from yolojax.cli import console
+from yolojax.cli.overrides import AnchorFlags, given
 from yolojax.config import Config, override
-from yolojax.data.sources import open_dataset, require_objects
+from yolojax.data.fitness import require_objects
+from yolojax.data.sources import Shelf
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -13,17 +15,26 @@ class Anchors:
     """Fit nine anchors to a dataset's boxes by k-means under the IoU distance."""
 
     data: str
-    """A Pascal VOC folder, or builtin:shapes."""
+    """A dataset in Pascal VOC, COCO, YOLO or TFDS format, or builtin:shapes."""
     split: str = "train"
     """The split whose boxes to fit."""
     size: int = 416
     """Side of the network's input; the anchors are in its pixels."""
     json: bool = False
     """Print the result as one JSON object."""
+    overrides: AnchorFlags
 
     def execute(self) -> int:
-        size = override(Config(), {"size": self.size, "augment.sizes": ()}).size
-        dataset = open_dataset(self.data, [self.split])
+        changes = {
+            "data": self.data,
+            "train_split": self.split,
+            "size": self.size,
+            "augment.sizes": (),
+        }
+        config = override(Config(), given(self.overrides) | changes)
+        shelf, size = Shelf(config.source), config.size
+        # Images that training would hold out are left out here too.
+        dataset = shelf.read([self.split, *filter(shelf.holds_out, ["val"])])
         require_objects(dataset, self.split)
         console.show_dataset(self.data, dataset)
         from yolojax.detection.anchors import YOLOV3_ANCHORS, fit_anchors, mean_best_iou

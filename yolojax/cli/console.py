@@ -1,12 +1,16 @@
 """What the commands show. Results go to stdout; all else goes to stderr."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
 
-from rich import progress
+from rich import box, progress
 from rich.console import Console
+from rich.table import Column, Table
 
 from yolojax.config import Config, settings
 from yolojax.data.records import Dataset
+from yolojax.metrics.scoring import PRECISIONS
 from yolojax.training.run_folder import Result
 
 # Names and paths are the user's text, never rich's markup.
@@ -42,6 +46,27 @@ def advance(bars: progress.Progress, bar: progress.TaskID, step: int) -> None:
         bars.reset(bar, completed=step)
 
 
+@contextmanager
+def counting(description: str, total: int) -> Iterator[Callable[[int], None]]:
+    """One bar, and the function that tells it how many are done."""
+    with progress_bars() as bars:
+        bar = bars.add_task(description, total=total, start=False)
+        yield lambda done: advance(bars, bar, done)
+
+
+def show_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    figures = (Column(name, justify="right", overflow="fold") for name in header[1:])
+    table = Table(Column(header[0], overflow="fold"), *figures, box=box.SIMPLE_HEAD)
+    for row in rows:
+        table.add_row(*row)
+    stdout.print(table)
+
+
+def show_truncation(images: int) -> None:
+    if images:
+        say(f"Images that reached nms.max_detections: {images:,}")
+
+
 def show_dataset(source: str, dataset: Dataset) -> None:
     say(f"{source}: {dataset.summary()}")
     for note in dataset.notes:
@@ -49,12 +74,16 @@ def show_dataset(source: str, dataset: Dataset) -> None:
 
 
 def show_settings(config: Config) -> None:
-    groups: dict[str, list[str]] = {}
+    groups: dict[str, dict[str, Any]] = {}
     for name, value in settings(config).items():
         group, _, field = name.rpartition(".")
-        groups.setdefault(group or "run", []).append(f"{field}={value}")
+        groups.setdefault(group or "run", {})[field] = value
     for group, fields in groups.items():
-        say(f"  {group}: {', '.join(fields)}")
+        say(f"  {group}: {format_fields(fields)}")
+
+
+def format_fields(fields: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in fields.items())
 
 
 def format_scores(scores: Mapping[str, float | None]) -> str:
@@ -64,4 +93,6 @@ def format_scores(scores: Mapping[str, float | None]) -> str:
 def describe(result: Result) -> str:
     if result.status == "diverged":
         return f"diverged at step {result.step}: {result.non_finite} is not finite"
-    return format_scores(result.scores)
+    return format_scores(
+        {name: score for name, score in result.scores.items() if name in PRECISIONS}
+    )

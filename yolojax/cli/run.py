@@ -5,8 +5,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import tyro
-from rich import box
-from rich.table import Column, Table
 
 from yolojax.cli import console
 from yolojax.cli.overrides import Overrides, given
@@ -81,11 +79,7 @@ def _list_runs(planned: Sequence[PlannedRun], to_do: Sequence[PlannedRun]) -> No
 
 
 def _show_table(folder: SweepFolder) -> None:
-    (first, *others), rows, notes = summarise(folder.runs(), folder.caption())
-    columns = Column(first, overflow="fold"), *(Column(name, justify="right") for name in others)
-    table = Table(*columns, box=box.SIMPLE_HEAD)
-    for row in rows:
-        table.add_row(*row)
-    console.stdout.print(table)
+    header, rows, notes = summarise(folder.runs(), folder.caption())
+    console.show_table(header, rows)
     console.stdout.print(*notes, sep="\n", soft_wrap=True)
     console.say(f"Wrote {folder.csv_file}, {folder.table_file.name} and {folder.curves_file.name}")

@@ -8,10 +8,11 @@ from typing import Any, Literal
 from yolojax import process
 from yolojax.cli import console
 from yolojax.cli.overrides import Overrides, given
-from yolojax.config import Config, override
-from yolojax.data.sources import open_for_training
+from yolojax.config import Config, Source, override
+from yolojax.data.fitness import open_for_training
+from yolojax.metrics.scoring import HEADLINE_SCORES
 from yolojax.recipes import RecipeName, default_recipe, recipe
-from yolojax.training.run_folder import SCORE_NAMES, Result
+from yolojax.training.run_folder import Result
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,23 +29,25 @@ class Train:
 
     def execute(self) -> int:
         changes = given(self.overrides)
-        source, train_split, eval_split = (
-            changes.get(name, getattr(Config(), name))
-            for name in ("data", "train_split", "eval_split")
-        )
-        dataset = open_for_training(source, train_split, eval_split)
-        process.tune_for_training()
+        # The recipe depends on the data's size, so the data's settings come first.
+        data_settings = changes.keys() & {*Source._fields, "eval_split"}
+        config = override(Config(), {name: changes[name] for name in data_settings})
+        dataset = open_for_training(config.source, config.eval_split)
+        process.tune_for_jax()
         import jax
 
         from yolojax.training.loop import train
+        from yolojax.training.starting_point import starting_point
 
         name = default_recipe(jax.default_backend()) if self.recipe == "auto" else self.recipe
-        images = len(dataset.splits[train_split])
+        images = len(dataset.splits[config.train_split])
         config = override(recipe(name, images), changes)
-        console.show_dataset(source, dataset)
+        start = starting_point(config.model, len(dataset.classes))
+        console.show_dataset(config.data, dataset)
         devices = f"{jax.local_device_count()} {jax.default_backend().upper()} device(s)"
         console.say(f"Settings: the {name} recipe for {images:,} images on {devices}")
         console.show_settings(config)
+        console.say(f"Network: {start.describe()}")
 
         with console.progress_bars() as bars:
             bar = bars.add_task("training", total=config.steps, start=False)
@@ -54,20 +57,19 @@ class Train:
                 if line:
                     bars.update(bar, description=f"loss {line['loss']:.2f}")
                 if line and "AP" in line:
-                    scores = console.format_scores({name: line[name] for name in SCORE_NAMES})
+                    scores = console.format_scores({name: line[name] for name in HEADLINE_SCORES})
                     console.say(f"step {step}: {scores}")
 
-            result = train(config, self.out, dataset=dataset, on_progress=on_progress)
+            result = train(config, self.out, dataset=dataset, start=start, on_progress=on_progress)
         self._show(result, config)
         return 0 if result.status == "finished" else 1
 
     def _show(self, result: Result, config: Config) -> None:
         if result.collisions:
             console.say(f"Times that an object lost its anchor to another: {result.collisions:,}")
-        if result.truncated_images:
-            console.say(f"Images that reached nms.max_detections: {result.truncated_images:,}")
+        console.show_truncation(result.truncated_images)
         if self.json:
             details = asdict(result)
             print(json.dumps(details.pop("scores") | details))
         else:
-            print(f"{console.describe(result)}  (COCO protocol on {config.eval_split})")
+            print(f"{console.describe(result)}  ({result.rules} on {config.eval_split})")

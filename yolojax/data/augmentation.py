@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 from jaxtyping import Float, Int, UInt8
 
-from yolojax.boxes.geometry import corners
 from yolojax.config import AugmentConfig
 from yolojax.data.placement import Placement, fit_long_side
 from yolojax.data.records import Example, Picture
+from yolojax.geometry import corners
 
 # Darknet leaves out a box whose side is a smaller share of the canvas than this.
 _MIN_SIDE = 0.001
@@ -31,19 +31,18 @@ def augment(
     """One training sample. The same draws are made whichever changes are switched on."""
     placement = _random_placement(example.picture, side, config, rng)
     image = placement.paste(_shift_colours(placement.resize(pixels), config, rng))
-    whole = placement.to_canvas(example.boxes)
+    targets, labels = example.targets()
+    whole = placement.to_canvas(targets)
     if rng.random() < config.flip:
         image = cv2.flip(image, 1)
         whole[:, [0, 2]] = side - whole[:, [2, 0]]
 
     boxes = whole.clip(0, side)
     visible = corners(boxes)
-    kept = (
-        ~example.difficult
-        & (visible.size.min(axis=1) >= _MIN_SIDE * side)
-        & (visible.area >= config.min_visible * corners(whole).area)
+    kept = (visible.size.min(axis=1) >= _MIN_SIDE * side) & (
+        visible.area >= config.min_visible * corners(whole).area
     )
-    return Sample(image, boxes[kept], example.labels[kept])
+    return Sample(image, boxes[kept], labels[kept])
 
 
 def _random_placement(

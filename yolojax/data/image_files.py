@@ -1,53 +1,100 @@
-"""Pictures stored as files. They are always read upright, with any EXIF rotation applied."""
+"""Encoded pictures. They are always read as upright RGB, with any EXIF rotation applied."""
 
 import hashlib
 import io
+import itertools
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import UInt8
 from PIL import ExifTags, Image
 
+from yolojax.data import cache
+from yolojax.data.records import Picture
 from yolojax.errors import InputError
+from yolojax.process import usable_cores
+from yolojax.text_files import read_bytes
 
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp")
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff")
 
 _QUARTER_TURNS = (5, 6, 7, 8)
+_FILES_PER_TASK = 64
 
 
-@dataclass(frozen=True)
-class ImageFile:
-    path: Path
+class Inspection(NamedTuple):
     width: int
     height: int
     digest: bytes
-
-    def pixels(self) -> UInt8[np.ndarray, "height width 3"]:
-        import cv2  # Slow to import, and not needed to check a dataset.
-
-        pixels = cv2.imdecode(np.fromfile(self.path, np.uint8), cv2.IMREAD_COLOR_RGB)
-        if pixels is None or pixels.shape[:2] != (self.height, self.width):
-            raise InputError(
-                f"{self.path} does not decode to the {self.width} x {self.height} picture that "
-                "its header describes. Replace the file, or take it out of its split."
-            )
-        return pixels
+    is_turned: bool
+    is_rgb: bool
 
 
-def open_image(path: Path) -> ImageFile:
-    """Check the file now, so that a damaged one cannot end a run hours in."""
+def inspect(content: bytes, place: str) -> Inspection:
+    """Decode it now, so that a damaged image cannot end a run hours in."""
     try:
-        content = path.read_bytes()
         with Image.open(io.BytesIO(content)) as image:
-            width, height = image.size
-            if image.getexif().get(ExifTags.Base.Orientation) in _QUARTER_TURNS:
-                width, height = height, width
-            image.draft(None, (1, 1))  # A JPEG then decodes at an eighth of its size.
+            # Pillow turns a TIFF by itself.
+            turn = image.getexif().get(ExifTags.Base.Orientation, 1)
+            is_swapped = turn in _QUARTER_TURNS and image.format != "TIFF"
+            width, height = image.size[::-1] if is_swapped else image.size
+            is_rgb = image.mode == "RGB"
+            image.draft("L", (1, 1))  # A JPEG then decodes at an eighth of its size.
             image.load()
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         raise InputError(
-            f"{path} cannot be read as an image ({type(error).__name__}). "
-            "Replace the file, or take it out of its split."
+            f"{place} cannot be read as an image ({type(error).__name__}). "
+            "Replace the file, or leave it out."
         ) from None
-    return ImageFile(path, width, height, hashlib.sha256(content).digest())
+    return Inspection(width, height, hashlib.sha256(content).digest(), turn in range(2, 9), is_rgb)
+
+
+def decode(content: bytes, picture: Picture) -> UInt8[np.ndarray, "height width 3"]:
+    import cv2  # Slow to import, and not needed to check a dataset.
+
+    pixels = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR_RGB)
+    if pixels is None or pixels.shape[:2] != (picture.height, picture.width):
+        raise InputError(
+            f"{picture.place} does not decode to the {picture.width} x {picture.height} picture "
+            "that its header describes. Replace the file, or leave it out."
+        )
+    return pixels
+
+
+@dataclass(frozen=True, slots=True)
+class ImageFile:
+    place: str
+    width: int
+    height: int
+    digest: bytes = b""
+    """Empty where only the labels were read."""
+
+    def pixels(self) -> UInt8[np.ndarray, "height width 3"]:
+        return decode(read_bytes(self.place), self)
+
+
+def inspect_files(files: Sequence[str]) -> list[Inspection]:
+    """Of a large set, only the files that changed since the last time are read."""
+    if len(files) < cache.LARGE:
+        return _inspect_in_threads(files)
+    folder = os.path.commonpath([os.path.realpath(os.path.split(f(files))[0]) for f in (min, max)])
+    known = cache.recall(folder, dict[str, tuple[cache.Stamp, Inspection]]) or {}
+    stamps = {file: cache.stamp(file) for file in files}
+    stale = [file for file in files if file not in known or known[file][0] != stamps[file]]
+    if stale:
+        inspected = zip(stale, _inspect_in_threads(stale), strict=True)
+        known |= {file: (stamps[file], inspection) for file, inspection in inspected}
+        cache.remember(folder, {file: entry for file, entry in known.items() if entry[0]})
+    return [known[file][1] for file in files]
+
+
+def _inspect_in_threads(files: Sequence[str]) -> list[Inspection]:
+    def inspect_from(first: int) -> list[Inspection]:
+        return [inspect(read_bytes(file), file) for file in files[first : first + _FILES_PER_TASK]]
+
+    with ThreadPoolExecutor(len(usable_cores())) as pool:
+        tasks = pool.map(inspect_from, range(0, len(files), _FILES_PER_TASK))
+        return list(cache.with_progress(itertools.chain.from_iterable(tasks), len(files)))

@@ -2,14 +2,14 @@
 
 import colorsys
 import hashlib
-from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from jaxtyping import Float, Int, UInt8
 
-from yolojax.data.records import Dataset, Example
-from yolojax.errors import InputError, suggest
+from yolojax.data.formats.reading import Part, Reading, SplitReader
+from yolojax.data.records import Example, box_areas
 from yolojax.randomness import Stream, generator
 
 _TURN = np.linspace(0, 2 * np.pi, 32, endpoint=False)
@@ -18,7 +18,7 @@ _OUTLINES = {  # Each touches all four sides of the unit square, so its box is e
     "rectangle": np.array([(0, 0), (1, 0), (1, 1), (0, 1)]),
     "triangle": np.array([(0.5, 0), (1, 1), (0, 1)]),
 }
-_SPLITS = {"train": range(2000), "val": range(2000, 2200), "test": range(2200, 2400)}
+_NUMBERS = {"train": range(2000), "val": range(2000, 2200), "test": range(2200, 2400)}
 _SIDE = 192
 _MIN_SIZE, _MAX_SIZE = 24, 96
 _MAX_ASPECT = 3
@@ -36,6 +36,10 @@ class Scene:
     texture_seed: int
     width: int = _SIDE
     height: int = _SIDE
+
+    @property
+    def place(self) -> str:
+        return f"scene {self.texture_seed}"
 
     @property
     def digest(self) -> bytes:
@@ -57,14 +61,6 @@ class Scene:
         return image + rng.integers(0, _NOISE, image.shape, np.uint8)
 
 
-def read_shapes(splits: Sequence[str]) -> Dataset:
-    for split in splits:
-        if split not in _SPLITS:
-            raise InputError(f"The built-in data has no split {split!r}. {suggest(split, _SPLITS)}")
-    examples = {split: [_example(index) for index in _SPLITS[split]] for split in splits}
-    return Dataset(tuple(_OUTLINES), dict(examples))
-
-
 def _example(index: int) -> Example:
     rng = generator(0, Stream.SHAPES, index)
     size = np.exp(rng.uniform(np.log(_MIN_SIZE), np.log(_MAX_SIZE), (_MAX_OBJECTS, 1)))
@@ -78,4 +74,13 @@ def _example(index: int) -> Example:
     boxes = offered[~np.tril(starts_before_end & starts_before_end.T, -1).any(axis=1)]
     labels = rng.integers(len(_OUTLINES), size=len(boxes), dtype=np.int32)
     scene = Scene(boxes, labels, texture_seed=int(rng.integers(2**63)))
-    return Example(f"shapes-{index:04d}", scene, boxes, labels, np.zeros(len(boxes), bool))
+    unflagged = np.zeros(len(boxes), bool)
+    name = f"shapes-{index:04d}"
+    return Example(name, index, scene, boxes, labels, unflagged, unflagged, box_areas(boxes))
+
+
+def _read(numbers: range, reading: Reading) -> Part:
+    return Part(tuple(_OUTLINES), tuple(range(len(_OUTLINES))), list(map(_example, numbers)))
+
+
+SPLITS: dict[str, SplitReader] = {name: partial(_read, each) for name, each in _NUMBERS.items()}

@@ -1,61 +1,113 @@
-"""From what the user names to a dataset that is fit to train on."""
+"""From what the user names to a checked dataset."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from yolojax.config import BUILTIN_SHAPES
-from yolojax.data.records import Dataset, Example
-from yolojax.data.shapes import read_shapes
-from yolojax.data.voc import read_voc
+import numpy as np
+
+from yolojax.config import BUILTIN_SHAPES, Source
+from yolojax.data import shapes, splits
+from yolojax.data.formats.discovery import Catalogue, discover
+from yolojax.data.formats.reading import Part, Reading, repeats
+from yolojax.data.records import Dataset, Example, Identifier
 from yolojax.errors import InputError
 
+HELD_OUT = "There is no separate validation split"
 
-def open_dataset(source: str, splits: Sequence[str]) -> Dataset:
-    """Read and check the named splits of a folder, or of the built-in data."""
-    if source == BUILTIN_SHAPES:
-        return read_shapes(splits)
-    path = Path(source)
-    if not source or not path.is_dir():
+
+class Shelf:
+    """A dataset that has been found, and whose splits can be read."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._stored: Catalogue = (
+            {"": shapes.SPLITS}
+            if source.data == BUILTIN_SHAPES
+            else discover(source.data, source.format)
+        )
+        if source.images and not Path(source.images).is_dir():
+            raise InputError(f"There is no folder {source.images!r}. Correct --images.")
+
+    @property
+    def split_names(self) -> list[str]:
+        return splits.shown_names(self._stored)
+
+    @property
+    def usual_split(self) -> str:
+        """The one to score when the user names none."""
+        return self.split_names[0] if len(self.split_names) == 1 else "val"
+
+    def holds_out(self, split: str) -> bool:
+        """Whether it is a validation split that has to be drawn from the training images."""
+        is_validation = split.isalpha() and splits.role(split) == "val"
+        return is_validation and not splits.resolve(split, self._stored)
+
+    def read(
+        self, names: Sequence[str], *, pixels: bool = True, every_class: bool = False
+    ) -> Dataset:
+        """Read and check the named splits; `Reading` describes the options."""
+        source = self._source
+        drawn = list(filter(self.holds_out, names))
+        wanted = [source.train_split if name in drawn else name for name in names]
+        wanted_parts = {name: splits.require(name, self._stored) for name in wanted}
+
+        parts, notes = {}, []
+        for key in dict.fromkeys(key for keys in wanted_parts.values() for key in keys):
+            reading = Reading(Path(source.images) if source.images else None, pixels, every_class)
+            parts[key] = self._stored[key[0]][key[1]](reading)
+            notes += [f"{self._title(key)}: {note}" for note in reading.notes]
+        classes, category_ids = _all_classes(list(parts.values()))
+        examples = {}
+        for name, keys in wanted_parts.items():
+            examples[name] = _join({self._title(key): parts[key] for key in keys}, classes)
+            if len(keys) > 1:
+                notes.append(f"{name} joins {' and '.join(map(self._title, keys))}")
+
+        if drawn:
+            whole = examples[source.train_split]
+            kept, held = splits.hold_out(whole, source.holdout, source.holdout_seed)
+            examples |= {source.train_split: kept} | dict.fromkeys(drawn, held)
+            notes.append(
+                f"{HELD_OUT}, so {len(held):,} of the {len(whole):,} "
+                f"images of {source.train_split} are held out, by holdout_seed "
+                f"{source.holdout_seed}"
+            )
+        return Dataset(
+            classes, {name: examples[name] for name in names}, category_ids, tuple(notes)
+        )
+
+    def _title(self, key: tuple[str, str]) -> str:
+        return "/".join(key) if len(self._stored) > 1 else key[1]
+
+
+def _all_classes(parts: Sequence[Part]) -> tuple[tuple[str, ...], tuple[Identifier, ...] | None]:
+    """Names that only occur in the labels are sorted; a stated list keeps its order and ids."""
+    classes = tuple(dict.fromkeys(name for part in parts for name in part.classes))
+    if parts[0].category_ids is not None:
+        return classes, parts[0].category_ids if classes == parts[0].classes else None
+    if repeated := repeats([name.casefold() for name in classes]):
+        spellings = [name for name in classes if name.casefold() == repeated[0]]
         raise InputError(
-            f"There is no folder {source!r}. Name a Pascal VOC folder, or {BUILTIN_SHAPES}."
+            f"The splits spell a class both {spellings[0]!r} and {spellings[1]!r}. "
+            "Spell them alike, or rename one if they are different classes."
         )
-    return read_voc(path, splits)
+    return tuple(sorted(classes)), None
 
 
-def open_for_training(source: str, train_split: str, eval_split: str) -> Dataset:
-    """Open two splits, and refuse a pair that would give a meaningless score."""
-    dataset = open_dataset(source, [train_split, eval_split])
-    train, held_out = dataset.splits[train_split], dataset.splits[eval_split]
-    for split in (train_split, eval_split):
-        require_objects(dataset, split)
-    if shared := {each.name for each in train} & {each.name for each in held_out}:
-        raise InputError(
-            f"{len(shared):,} images, such as {min(shared)!r}, are in both the training split "
-            f"{train_split!r} and the scored split {eval_split!r}. "
-            "Choose separate splits with --train-split and --eval-split."
-        )
-
-    notes = list(dataset.notes)
-    trained_on = {each.picture.digest for each in train}
-    if copies := [each.name for each in held_out if each.picture.digest in trained_on]:
-        notes.append(
-            f"Scored images that are copies of training images: {len(copies):,}, "
-            f"such as {copies[0]!r}"
-        )
-    if untrained := sorted(_labels(held_out) - _labels(train)):
-        names = ", ".join(dataset.classes[label] for label in untrained)
-        notes.append(f"Classes that are scored but have no training object: {names}")
-    return replace(dataset, notes=tuple(notes))
-
-
-def require_objects(dataset: Dataset, split: str) -> None:
-    if not _labels(dataset.splits[split]):
-        raise InputError(
-            f"Split {split!r} has no labelled objects, apart from any marked difficult. "
-            "Choose another split."
-        )
-
-
-def _labels(examples: Sequence[Example]) -> set[int]:
-    return {label for each in examples for label in each.labels[~each.difficult].tolist()}
+def _join(parts: dict[str, Part], classes: tuple[str, ...]) -> list[Example]:
+    examples: list[Example] = []
+    for part in parts.values():
+        labels = np.array([classes.index(name) for name in part.classes], np.int32)
+        if (labels == np.arange(len(labels))).all():
+            examples += part.examples
+        else:
+            examples += [replace(each, labels=labels[each.labels]) for each in part.examples]
+    if len(parts) > 1:
+        joined = " and ".join(parts)
+        if repeated := repeats([each.picture.place for each in examples]):
+            raise InputError(f"{joined} both have {repeated[0]}. Join splits that are separate.")
+        is_labelled = {any(len(each.boxes) for each in part.examples) for part in parts.values()}
+        if len(is_labelled) > 1:
+            raise InputError(f"Not all of {joined} are labelled. Name only those that are.")
+    return examples

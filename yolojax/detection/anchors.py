@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Float
 
-from yolojax.boxes.geometry import shape_iou
+from yolojax.geometry import shape_iou
 
 YOLOV3_ANCHORS = np.array(
     [
@@ -18,6 +18,9 @@ YOLOV3_ANCHORS = np.array(
         (373, 326),
     ],
     np.float32,
+)
+TINY_ANCHORS = np.array(
+    [(10, 14), (23, 27), (37, 58), (81, 82), (135, 169), (344, 319)], np.float32
 )
 
 _RESTARTS = 8

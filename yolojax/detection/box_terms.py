@@ -10,11 +10,11 @@ from jax.tree_util import Partial
 from jaxtyping import Array, Float, PyTree
 
 from yolojax import boxes
-from yolojax.boxes.geometry import corners
 from yolojax.boxes.measures import PairFunction
 from yolojax.config import LossName
 from yolojax.detection.coding import encode
 from yolojax.detection.slots import Slots
+from yolojax.geometry import corners
 
 BatchMean = Callable[[Array], Array]
 """Averages one value for each row over the real positives of all images and devices."""

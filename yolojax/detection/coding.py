@@ -7,8 +7,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from yolojax.boxes.geometry import corners
 from yolojax.detection.slots import Slots
+from yolojax.geometry import corners
 
 BOX = slice(0, 4)
 OBJECTNESS = 4
@@ -19,8 +19,12 @@ MAX_LOG_SCALE = 10.0
 
 
 def decode(raw: Float[Array, "*slots 4"], slots: Slots) -> Float[Array, "*slots 4"]:
-    """centre = (cell + sigmoid(txy)) * stride, and size = anchor * exp(twh)."""
-    centre = (slots.cell + jax.nn.sigmoid(raw[..., :2])) * slots.stride
+    """centre = (cell + sigmoid(txy)) * stride, and size = anchor * exp(twh).
+
+    A reach above 1 stretches the sigmoid's range about the middle of the cell.
+    """
+    offset = jax.nn.sigmoid(raw[..., :2]) * slots.reach - (slots.reach - 1) / 2
+    centre = (slots.cell + offset) * slots.stride
     size = slots.anchor * jnp.exp(jnp.clip(raw[..., 2:], -MAX_LOG_SCALE, MAX_LOG_SCALE))
     return jnp.concatenate([centre - size / 2, centre + size / 2], axis=-1)
 
@@ -30,6 +34,7 @@ def encode(
 ) -> tuple[Float[Array, "*slots 2"], Float[Array, "*slots 2"]]:
     """The sigmoid(txy) and the twh that come nearest to decoding to `boxes`."""
     offset = corners(boxes).centre / slots.stride - slots.cell
+    offset = (offset + (slots.reach - 1) / 2) / slots.reach
     log_scale = jnp.log(corners(boxes).size / slots.anchor)
     return jnp.clip(offset, 0, 1), jnp.clip(log_scale, -MAX_LOG_SCALE, MAX_LOG_SCALE)
 

@@ -8,8 +8,9 @@ from jax.typing import ArrayLike
 from jaxtyping import Array, Bool, Float, Int
 
 from yolojax.boxes import iou, pairwise
-from yolojax.boxes.geometry import corners, shape_iou
+from yolojax.detection.scales import YOLOV3_SCALES, Scales
 from yolojax.detection.slots import Canvas, slot_at
+from yolojax.geometry import corners, shape_iou
 
 
 class Truths(NamedTuple):
@@ -32,7 +33,13 @@ class Matches(NamedTuple):
     """Whether it lost its slot to a different box."""
 
 
-def match(truths: Truths, anchors: Float[Array, "9 2"], canvas: Canvas, classes: int) -> Matches:
+def match(
+    truths: Truths,
+    anchors: Float[Array, "anchors 2"],
+    canvas: Canvas,
+    classes: int,
+    scales: Scales = YOLOV3_SCALES,
+) -> Matches:
     """Give each truth the anchor nearest its shape, in the cell that holds its centre.
 
     Where truths share a slot, the one that fits the anchor best supplies the box; equal fits go to
@@ -41,7 +48,7 @@ def match(truths: Truths, anchors: Float[Array, "9 2"], canvas: Canvas, classes:
     """
     boxes, mask = truths.boxes, truths.mask
     fit = shape_iou(corners(boxes).size, anchors)
-    slot = slot_at(corners(boxes).centre, fit.argmax(axis=1), canvas)
+    slot = slot_at(corners(boxes).centre, fit.argmax(axis=1), canvas, scales)
     slot = jnp.where(mask, slot, 0)
 
     rank = jnp.argsort(jnp.lexsort((*boxes.T[::-1], -fit.max(axis=1))))

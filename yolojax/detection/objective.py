@@ -13,13 +13,14 @@ from yolojax.boxes import iou
 from yolojax.detection.box_terms import BoxTerm, Positives
 from yolojax.detection.coding import BOX, CLASSES, OBJECTNESS, decode
 from yolojax.detection.matching import Matches, Truths, ignored, match
+from yolojax.detection.scales import YOLOV3_SCALES, Scales
 from yolojax.detection.slots import Canvas, Slots, all_slots
 
 
 class Objective(NamedTuple):
     """What to minimise. It is a pytree, so a change of its numbers compiles nothing."""
 
-    anchors: Float[ArrayLike, "9 2"]
+    anchors: Float[ArrayLike, "anchors 2"]
     box_term: BoxTerm
     box_weight: ArrayLike = 1.0
     objectness_weight: ArrayLike = 1.0
@@ -41,7 +42,7 @@ class Terms(NamedTuple):
     """Truths that lost their slot to a different box."""
 
 
-@jax.jit(static_argnames=("canvas", "axis_name"))
+@jax.jit(static_argnames=("canvas", "scales", "axis_name"))
 def yolo_loss(
     objective: Objective,
     raw: Float[Array, "images slots channels"],
@@ -49,6 +50,7 @@ def yolo_loss(
     box_state: PyTree = None,
     *,
     canvas: Canvas,
+    scales: Scales = YOLOV3_SCALES,
     axis_name: str | None = None,
 ) -> tuple[Terms, PyTree]:
     """Each image's terms, and the box term's next running state.
@@ -57,12 +59,12 @@ def yolo_loss(
     """
     raw = raw.astype(jnp.promote_types(raw.dtype, jnp.float32))
     anchors = jnp.asarray(objective.anchors, raw.dtype)
-    slots = all_slots(anchors, canvas)
+    slots = all_slots(anchors, canvas, scales)
     if len(slots.cell) != raw.shape[1]:
         raise ValueError(f"A {canvas} canvas has {len(slots.cell)} slots, not {raw.shape[1]}.")
 
     classes = raw[..., CLASSES].shape[-1]
-    matches = jax.vmap(partial(match, anchors=anchors, canvas=canvas, classes=classes))(truths)
+    matches = jax.vmap(lambda truths: match(truths, anchors, canvas, classes, scales))(truths)
     positives = jax.vmap(partial(_positives, slots=slots, canvas=canvas))(raw, truths, matches)
 
     def batch_mean(values: Float[Array, "images truths"]) -> Float[Array, ""]:

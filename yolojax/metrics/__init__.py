@@ -1,1 +1,1 @@
-"""Detections and truths in, average precision out. NumPy in float64, with no compilation."""
+"""Detections and truths in, average precision out. NumPy in float64; nothing here imports JAX."""

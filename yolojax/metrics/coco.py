@@ -1,60 +1,94 @@
-"""Average precision under the COCO protocol, as pycocotools computes it."""
+"""The COCO protocol, as pycocotools computes it."""
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 
-from yolojax.boxes.geometry import corners
-from yolojax.metrics.coco_matching import find_candidates, match, rank_detections
+from yolojax.config import MeasureName
+from yolojax.data.records import box_areas
+from yolojax.metrics.pairs import Pairs, find_pairs, group
+from yolojax.metrics.precision import Figures, Outcomes, average_precision, recall
 from yolojax.metrics.tables import Detections, GroundTruth
 
-IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)
-RECALL_POINTS = np.linspace(0, 1, 101)
-MAX_DETECTIONS = 100
-"""For each image and class."""
-
-_AREA_RANGES = {"AP": (0, 10**10), "APs": (0, 32**2), "APm": (32**2, 96**2), "APl": (96**2, 10**10)}
-
-Scores = dict[str, float | None]
+_RECALL_POINTS = 101
+_DETECTION_LIMITS = (1, 10, 100)  # For each image and class.
+_AREA_RANGES = {"": (0, 10**10), "s": (0, 32**2), "m": (32**2, 96**2), "l": (96**2, 10**10)}
 
 
-def coco_scores(detections: Detections, truths: GroundTruth) -> Scores:
-    """AP, AP50, AP75, APs, APm and APl as fractions; None where there is no truth to find."""
-    ranked = rank_detections(detections, MAX_DETECTIONS)
-    detections = ranked.detections
-    candidates = find_candidates(ranked, truths, IOU_THRESHOLDS[0])
-    by_score = np.lexsort((-detections.scores, detections.labels))
-    sorted_labels = detections.labels[by_score]
+def coco_figures(
+    detections: Detections,
+    truths: GroundTruth,
+    classes: int,
+    measure: MeasureName,
+    thresholds: Float[np.ndarray, " thresholds"],
+) -> Figures:
+    detections, rank = _best_of_each_image(detections)
+    pairs = find_pairs(detections, truths, measure, float(thresholds.min()), truths.crowd)
+    rounds = _rounds(pairs, rank)
+    found_areas = box_areas(detections.boxes)
 
-    precision = {}
-    for name, area_range in _AREA_RANGES.items():
-        counted = ~truths.difficult & _within(truths.boxes, area_range)
-        matched = match(candidates, len(by_score), counted, IOU_THRESHOLDS)
-        is_hit = np.append(counted, False)[matched]
-        is_miss = (matched < 0) & _within(detections.boxes, area_range)
-        per_class = []
-        for label, wanted in zip(
-            *np.unique(truths.labels[counted], return_counts=True), strict=True
-        ):
-            own = by_score[slice(*np.searchsorted(sorted_labels, [label, label + 1]))]
-            curves = zip(is_hit[:, own], is_miss[:, own], strict=True)
-            per_class.append([_average_precision(*curve, int(wanted)) for curve in curves])
-        precision[name] = np.reshape(per_class, (-1, len(IOU_THRESHOLDS)))
-
-    overall = precision.pop("AP")
-    figures = {"AP": overall, "AP50": overall[:, 0], "AP75": overall[:, 5], **precision}
-    return {name: float(each.mean()) if each.size else None for name, each in figures.items()}
-
-
-def _within(boxes: Float[np.ndarray, "n 4"], limits: tuple[int, int]) -> Bool[np.ndarray, " n"]:
-    area = corners(boxes.astype(np.float64)).area
-    return (limits[0] <= area) & (area <= limits[1])
+    figures = {}
+    for size, (least, most) in _AREA_RANGES.items():
+        counted = truths.required & (least <= truths.areas) & (truths.areas <= most)
+        matched = _match(rounds, len(rank), counted, truths.crowd, thresholds)
+        outcomes = Outcomes(
+            detections.labels,
+            is_hit=np.append(counted, False)[matched],
+            is_miss=(matched < 0) & (least <= found_areas) & (found_areas <= most),
+            wanted=np.bincount(truths.labels[counted], minlength=classes),
+        )
+        figures[f"AP{size}"] = average_precision(outcomes, _RECALL_POINTS)
+        if size:
+            figures[f"AR{size}"] = recall(outcomes)
+        else:
+            for limit in _DETECTION_LIMITS:
+                is_hit = outcomes.is_hit & (rank < limit)
+                figures[f"AR{limit}"] = recall(outcomes._replace(is_hit=is_hit))
+    return figures
 
 
-def _average_precision(
-    is_hit: Bool[np.ndarray, " detections"], is_miss: Bool[np.ndarray, " detections"], wanted: int
-) -> float:
-    """The mean, over the recall points, of the best precision at that recall or beyond."""
-    hits = np.arange(1, is_hit.sum() + 1)
-    precision = hits / (hits + is_miss.cumsum()[is_hit])
-    best_beyond = np.maximum.accumulate(np.append(precision, 0)[::-1])[::-1]
-    return float(best_beyond[np.searchsorted(hits / wanted, RECALL_POINTS)].mean())
+def _best_of_each_image(detections: Detections) -> tuple[Detections, Int[np.ndarray, " kept"]]:
+    """In order of class and falling score, each with its place in its own image and class.
+
+    Equal scores go to the earlier image, and then stay in the order given.
+    """
+    order = np.lexsort((detections.image, -detections.scores, detections.labels))
+    groups = group(detections)[order]
+    by_group = np.argsort(groups, kind="stable")
+    rank = np.empty_like(order)
+    rank[by_group] = np.arange(len(order)) - np.searchsorted(groups[by_group], groups[by_group])
+    kept = rank < max(_DETECTION_LIMITS)
+    return detections.take(order[kept]), rank[kept]
+
+
+def _rounds(pairs: Pairs, rank: Int[np.ndarray, " detections"]) -> list[Pairs]:
+    """The pairs of each rank, in order of detection, rising overlap and truth."""
+    pairs = pairs.take(np.lexsort((pairs.overlap, pairs.detection, rank[pairs.detection])))
+    _, starts, counts = np.unique(rank[pairs.detection], return_index=True, return_counts=True)
+    return [pairs.take(slice(*rows)) for rows in zip(starts, starts + counts, strict=True)]
+
+
+def _match(
+    rounds: list[Pairs],
+    detections: int,
+    counted: Bool[np.ndarray, " truths"],
+    crowd: Bool[np.ndarray, " truths"],
+    thresholds: Float[np.ndarray, " thresholds"],
+) -> Int[np.ndarray, "thresholds detections"]:
+    """The truth that each detection takes, or -1.
+
+    In order of score, a detection takes the free truth that it overlaps most, by the threshold at
+    least, preferring any counted truth to one that is not. A crowd is always free. Detections of
+    one rank never compete for a truth, so each rank is a single array operation.
+    """
+    matched = np.full((len(thresholds), detections), -1, np.int32)
+    taken = np.zeros((len(thresholds), len(counted)), bool)
+    for detection, truth, overlap in rounds:
+        is_open = (overlap >= thresholds[:, None]) & ~taken[:, truth]
+        preference = np.arange(len(truth)) + len(truth) * counted[truth]
+        starts = np.flatnonzero(np.diff(detection, prepend=-1))
+        best = np.maximum.reduceat(np.where(is_open, preference, -1), starts, axis=1)
+        threshold, _ = hits = np.nonzero(best >= 0)
+        pair = best[hits] % len(truth)
+        matched[threshold, detection[pair]] = truth[pair]
+        taken[threshold, truth[pair]] = ~crowd[truth[pair]]
+    return matched

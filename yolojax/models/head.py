@@ -1,43 +1,38 @@
-"""YOLOv3's three-scale head."""
+"""YOLOv3's three-scale head, and those of YOLOv3-spp and YOLOv3-tiny."""
 
 import flax.linen as nn
-import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from yolojax.detection.coding import CLASSES
-from yolojax.detection.slots import ANCHORS_PER_CELL, STRIDES
-from yolojax.models.layers import UnitFactory, darknet_conv, upsample
+from yolojax.models.architecture import Architecture
+from yolojax.models.layers import MaxPool, Output, Route, UnitFactory, Upsample
 
-NARROW_CHANNELS = (512, 256, 128)
+_PYRAMID = (5, 9, 13)
 
 
 class Head(nn.Module):
     """Predicts at each stride, coarsest first, and hands each neck's features to the next."""
 
     unit: UnitFactory
-    classes: int
-    neck_depth: int
+    architecture: Architecture
 
     @nn.compact
-    def __call__(self, features: list[Float[Array, "b _ _ _"]]) -> Float[Array, "b slots channels"]:
-        channels = CLASSES.start + self.classes
-        outputs, neck = [], None
-        for stride, narrow, x in zip(STRIDES, NARROW_CHANNELS, features, strict=True):
+    def __call__(self, stages: list[Float[Array, "b _ _ _"]]) -> list[Float[Array, "b _ channels"]]:
+        architecture = self.architecture
+        is_tiny = architecture.head == "tiny"
+        narrow, outputs, neck = 256 if is_tiny else 512, [], None
+        for (stride, anchors, _), x in zip(architecture.scales, reversed(stages), strict=False):
+            name, is_first = f"stride{stride}", neck is None
             if neck is not None:
-                lateral = self.unit(narrow, 1, name=f"stride{stride}_lateral")(neck)
-                x = jnp.concatenate([upsample(lateral), x], axis=-1)
-            for layer in range(1, self.neck_depth + 1):
+                x = Route()(Upsample()(self.unit(narrow, 1, name=f"{name}_lateral")(neck)), x)
+            depth = int(is_first) if is_tiny else architecture.neck_depth
+            for layer in range(1, depth + 1):
                 width, kernel = (narrow, 1) if layer % 2 else (2 * narrow, 3)
-                x = self.unit(width, kernel, name=f"stride{stride}_neck{layer}")(x)
+                x = self.unit(width, kernel, name=f"{name}_neck{layer}")(x)
+                if architecture.head == "spp" and is_first and layer == min(depth, 3):
+                    pooled = [MaxPool(size, 1)(x) for size in _PYRAMID]
+                    x = self.unit(narrow, 1, name=f"{name}_pyramid")(Route()(*pooled[::-1], x))
             neck = x
-            x = self.unit(2 * narrow, 3, name=f"stride{stride}_branch")(neck)
-            # Full float32 on any device: less would round the boxes whose losses are compared.
-            x = darknet_conv(
-                ANCHORS_PER_CELL * channels,
-                1,
-                dtype=jnp.float32,
-                precision="highest",
-                name=f"stride{stride}_output",
-            )(x)
-            outputs.append(x.reshape(len(x), -1, channels))
-        return jnp.concatenate(outputs, axis=1)
+            x = self.unit(2 * narrow, 3, name=f"{name}_branch")(neck)
+            outputs.append(Output(anchors, architecture.channels, name=f"{name}_output")(x))
+            narrow //= 2
+        return outputs

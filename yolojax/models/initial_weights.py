@@ -4,7 +4,6 @@
 every kind of device.
 """
 
-import functools
 import math
 import zlib
 from typing import Any
@@ -15,18 +14,9 @@ from flax import traverse_util
 from jaxtyping import Float
 
 from yolojax.detection.coding import OBJECTNESS
-from yolojax.detection.slots import ANCHORS_PER_CELL
+from yolojax.models.tracing import Variables, trace
 from yolojax.models.yolov3 import YOLOv3
 from yolojax.randomness import Stream, generator
-
-Variables = dict[str, Any]
-"""Flax's `params` and `batch_stats`."""
-
-
-@functools.cache
-def variable_shapes(model: YOLOv3) -> Variables:
-    images = jax.ShapeDtypeStruct((1, 32, 32, 3), np.float32)
-    return jax.eval_shape(lambda images: model.init(jax.random.key(0), images), images)
 
 
 def initial_variables(model: YOLOv3, seed: int) -> Variables:
@@ -41,7 +31,8 @@ def initial_variables(model: YOLOv3, seed: int) -> Variables:
             return spread * rng.standard_normal(variable.shape, np.float32)
         values = np.full(variable.shape, kind in ("scale", "var"), np.float32)
         if layer.endswith("_output"):
-            values.reshape(ANCHORS_PER_CELL, -1)[:, OBJECTNESS] = model.config.objectness_bias
+            by_anchor = values.reshape(-1, model.architecture.channels)
+            by_anchor[:, OBJECTNESS] = model.config.objectness_bias
         return values
 
-    return dict(traverse_util.path_aware_map(draw, variable_shapes(model)))
+    return {"batch_stats": {}, **traverse_util.path_aware_map(draw, trace(model).shapes)}

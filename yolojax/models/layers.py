@@ -1,18 +1,35 @@
-"""The layers that Darknet builds its networks from."""
+"""The layers that every network here is built from: those of Darknet.
 
-from collections.abc import Callable
+Even the ones without weights are modules, so that `tracing` can see a network's whole graph.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
-LEAKY_SLOPE = 0.1
+from yolojax.models.darknet.sections import Activation
+
 BATCH_NORM_EPSILON = 1e-5
 
+ACTIVATIONS: dict[Activation, Callable[[Array], Array]] = {
+    "linear": lambda x: x,
+    "leaky": partial(nn.leaky_relu, negative_slope=0.1),
+    "relie": partial(nn.leaky_relu, negative_slope=0.01),
+    "relu": nn.relu,
+    "logistic": nn.sigmoid,
+    "swish": nn.silu,
+    "mish": jax.nn.mish,
+}
+
 UnitFactory = Callable[..., nn.Module]
-"""Makes a `ConvUnit` from (channels, kernel, stride, name), the network's own settings bound."""
+"""Makes a `ConvUnit` from (channels, kernel, stride, name=...), the network's settings bound."""
 
 
 def darknet_conv(channels: int, kernel: int, stride: int = 1, **options: Any) -> nn.Conv:
@@ -20,27 +37,124 @@ def darknet_conv(channels: int, kernel: int, stride: int = 1, **options: Any) ->
     return nn.Conv(channels, (kernel, kernel), stride, padding=kernel // 2, **options)
 
 
+def _depthwise(
+    x: Float[Array, "b h w c"],
+    kernel: Float[Array, "k k 1 c"],
+    strides: tuple[int, int],
+    padding: Sequence[tuple[int, int]],
+    **options: Any,
+) -> Float[Array, "b h_out w_out c"]:
+    """A sum of shifted maps. XLA's own CPU routine takes the channels one at a time."""
+    padded, (_, height, width, _) = jnp.pad(x, [(0, 0), *padding, (0, 0)]), x.shape
+    total = jnp.zeros((), jnp.float32)
+    for row, column in np.ndindex(kernel.shape[:2]):
+        shifted = padded[:, row : row + height : strides[0], column : column + width : strides[1]]
+        total += shifted * kernel[row, column].reshape(1, 1, 1, -1).astype(jnp.float32)
+    return total.astype(x.dtype)
+
+
 class ConvUnit(nn.Module):
-    """Convolution, batch norm, leaky ReLU."""
+    """Convolution, batch norm or else a bias, and activation."""
 
     channels: int
     kernel: int
     stride: int = 1
-    norm: Callable[..., nn.Module] = nn.BatchNorm
+    norm: Callable[..., nn.Module] | None = nn.BatchNorm
     dtype: DTypeLike = jnp.float32
+    activation: Activation = "leaky"
+    groups: int = 1
+    frozen: bool = False
+    """Such a unit normalises by its stored statistics, and training leaves its weights alone."""
 
     @nn.compact
     def __call__(self, x: Float[Array, "b h w c"]) -> Float[Array, "b h_out w_out c_out"]:
+        is_depthwise = 1 < self.groups == self.channels == x.shape[-1]
         x = darknet_conv(
-            self.channels, self.kernel, self.stride, use_bias=False, dtype=self.dtype, name="conv"
+            self.channels,
+            self.kernel,
+            self.stride,
+            feature_group_count=self.groups,
+            conv_general_dilated=_depthwise if is_depthwise else None,
+            use_bias=self.norm is None,
+            dtype=self.dtype,
+            name="conv",
         )(x)
-        # The one-pass variance, E[x^2] - E[x]^2, is all round-off when the mean is large.
-        x = self.norm(
-            epsilon=BATCH_NORM_EPSILON, use_fast_variance=False, dtype=self.dtype, name="norm"
-        )(x)
-        return nn.leaky_relu(x, LEAKY_SLOPE)
+        if self.norm:
+            stored = {"use_running_average": True} if self.frozen else {}
+            # The one-pass variance, E[x^2] - E[x]^2, is all round-off when the mean is large.
+            x = self.norm(
+                epsilon=BATCH_NORM_EPSILON,
+                use_fast_variance=False,
+                dtype=self.dtype,
+                name="norm",
+                **stored,
+            )(x)
+        return ACTIVATIONS[self.activation](x)
 
 
-def upsample(x: Float[Array, "b h w c"]) -> Float[Array, "b 2*h 2*w c"]:
-    """Nearest-neighbour doubling."""
-    return x.repeat(2, axis=1).repeat(2, axis=2)
+class Output(nn.Module):
+    """The linear convolution that gives one scale's raw predictions."""
+
+    anchors: int
+    channels: int
+    """For each anchor."""
+    kernel: int = 1
+
+    @nn.compact
+    def __call__(self, x: Float[Array, "b h w c"]) -> Float[Array, "b slots channels"]:
+        # Full float32 on any device: less would round the boxes whose losses are compared.
+        conv = darknet_conv(
+            self.anchors * self.channels, self.kernel, dtype=jnp.float32, precision="highest"
+        )
+        nn.share_scope(self, conv)
+        return conv(x).reshape(len(x), -1, self.channels)
+
+
+class MaxPool(nn.Module):
+    """Pads by size - 1 in all, with any odd pixel at the right and the bottom."""
+
+    size: int
+    stride: int
+
+    def __call__(self, x: Float[Array, "b h w c"]) -> Float[Array, "b h_out w_out c"]:
+        padding = [((self.size - 1) // 2, self.size // 2)] * 2
+        return nn.max_pool(x, (self.size,) * 2, (self.stride,) * 2, padding)
+
+
+class Upsample(nn.Module):
+    """Nearest-neighbour."""
+
+    factor: int = 2
+
+    def __call__(self, x: Float[Array, "b h w c"]) -> Float[Array, "b h_out w_out c"]:
+        return x.repeat(self.factor, axis=1).repeat(self.factor, axis=2)
+
+
+class Route(nn.Module):
+    """Joins maps along their channels, taking one of `groups` equal parts of each."""
+
+    groups: int = 1
+    group: int = 0
+
+    def __call__(self, *maps: Float[Array, "b h w _"]) -> Float[Array, "b h w c"]:
+        return jnp.concatenate([jnp.split(x, self.groups, -1)[self.group] for x in maps], axis=-1)
+
+
+class Shortcut(nn.Module):
+    activation: Activation = "linear"
+
+    def __call__(
+        self, x: Float[Array, "b h w c"], skip: Float[Array, "b h w c"]
+    ) -> Float[Array, "b h w c"]:
+        return ACTIVATIONS[self.activation](skip + x)
+
+
+class Normalise(nn.Module):
+    """The change of input that a pretrained backbone expects."""
+
+    mean: tuple[float, float, float]
+    std: tuple[float, float, float]
+
+    def __call__(self, images: Float[Array, "b h w 3"]) -> Float[Array, "b h w 3"]:
+        mean, std = jnp.array([self.mean, self.std]).reshape(2, 1, 1, 1, 3)
+        return (images - mean) / std

@@ -1,27 +1,33 @@
 """The whole detector."""
 
 from functools import partial
+from typing import Any
 
 import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from yolojax.config import ModelConfig
-from yolojax.detection.slots import STRIDES
-from yolojax.models.darknet53 import Darknet53
+from yolojax.models.architecture import RESNETS, Architecture
+from yolojax.models.backbones.darknet53 import Darknet53
+from yolojax.models.backbones.pooled import Darknet19, Tiny
+from yolojax.models.backbones.resnet import ResNet
+from yolojax.models.darknet.cfg import parse_cfg
+from yolojax.models.darknet.cfg_network import CfgNetwork
 from yolojax.models.head import Head
-from yolojax.models.layers import ConvUnit
+from yolojax.models.layers import ConvUnit, Normalise, UnitFactory
 
 
 class YOLOv3(nn.Module):
-    """Darknet-53 and the three-scale head. With the default config it is the paper's network.
+    """A backbone and a head, or the network of a Darknet .cfg.
 
     In training, batch norm also averages over the mapped axis `axis_name`, or over each of the
     `axis_index_groups` along it.
     """
 
-    classes: int
+    architecture: Architecture
     config: ModelConfig = ModelConfig()
+    """For what is not structure: the activations' type, batch norm and freezing."""
     axis_name: str | None = None
     axis_index_groups: tuple[tuple[int, ...], ...] | None = None
 
@@ -30,8 +36,9 @@ class YOLOv3(nn.Module):
         self, images: Float[Array, "b h w 3"], *, train: bool = False
     ) -> Float[Array, "b slots channels"]:
         """From RGB in [0, 1] to raw outputs, ordered as `detection.slots` describes."""
-        if any(side % max(STRIDES) for side in images.shape[1:3]):
+        if any(side % 32 for side in images.shape[1:3]):
             raise ValueError(f"Image sides must be multiples of 32, not {images.shape[1:3]}.")
+        architecture = self.architecture
         norm = partial(
             nn.BatchNorm,
             use_running_average=not train,
@@ -39,10 +46,41 @@ class YOLOv3(nn.Module):
             axis_name=self.axis_name,
             axis_index_groups=self.axis_index_groups,
         )
+        unit = partial(ConvUnit, norm=norm, dtype=jnp.dtype(self.config.dtype))
+        if architecture.cfg:
+            network = CfgNetwork(
+                unit, parse_cfg(architecture.cfg), architecture.channels, name="cfg"
+            )
+            return jnp.concatenate(network(images), axis=1)
 
-        def unit(channels: int, kernel: int, stride: int = 1, *, name: str) -> ConvUnit:
-            scaled = max(1, round(channels * self.config.width))
-            return ConvUnit(scaled, kernel, stride, norm, jnp.dtype(self.config.dtype), name=name)
+        if mean_and_std := architecture.backbone.mean_and_std:
+            images = Normalise(*mean_and_std)(images)
+        stages = self._backbone(unit)(images)
+        head = Head(partial(_scaled, unit, architecture.width), architecture, name="head")
+        return jnp.concatenate(head(stages), axis=1)
 
-        features = Darknet53(unit, self.config.depth, name="backbone")(images)
-        return Head(unit, self.classes, self.config.neck_depth, name="head")(features)
+    @nn.nowrap
+    def _backbone(self, plain_unit: UnitFactory) -> nn.Module:
+        backbone = self.architecture.backbone
+        usual = partial(
+            plain_unit, activation="relu" if backbone.name in RESNETS else backbone.leaky
+        )
+
+        def unit(*shape: int, stage: int, **options: Any) -> nn.Module:
+            frozen = stage <= self.config.frozen_stages
+            return _scaled(usual, backbone.width, *shape, frozen=frozen, **options)
+
+        match backbone.name:
+            case "darknet53":
+                return Darknet53(unit, backbone.depth, name="backbone")
+            case "darknet19":
+                return Darknet19(unit, name="backbone")
+            case "tiny":
+                return Tiny(unit, name="backbone")
+        return ResNet(unit, *RESNETS[backbone.name], name="backbone")
+
+
+def _scaled(
+    unit: UnitFactory, width: float, channels: int, *shape: int, **options: Any
+) -> nn.Module:
+    return unit(max(1, round(channels * width)), *shape, **options)

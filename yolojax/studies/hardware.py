@@ -73,5 +73,6 @@ def share_out(machine: Machine, configs: Sequence[Config], workers: int | None) 
 def _peak_bytes(config: Config) -> int:
     """A generous guess at a CPU worker's memory: the process, activations and copies of weights."""
     side = max(config.training_sizes)
-    activations = 6000 * config.micro_batch_size * side**2 * config.model.width
-    return round(2e9 + activations + 3e9 * config.model.width**2)
+    model = config.model
+    width = max(model.width, 1) if model.pretrained or model.cfg else model.width
+    return round(2e9 + 6000 * config.micro_batch_size * side**2 * width + 3e9 * width**2)

@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from yolojax.config import Config, override, settings
+from yolojax.data.fitness import open_for_training
 from yolojax.data.records import Dataset
-from yolojax.data.sources import open_for_training
 from yolojax.errors import InputError
 from yolojax.studies.experiment import Experiment
+from yolojax.training.starting_files import file_digests
 
 _MAX_FOLDER_NAME = 80
 
@@ -48,6 +49,7 @@ def plan(experiment: Experiment) -> list[PlannedRun]:
         name = ", ".join(_label(axis, chosen[axis]) for axis in label_order) or config.loss
         if name in variants:
             raise InputError(f"The variant {name!r} comes up twice. List each value once.")
+        file_digests(config.model)  # Finds, or downloads, what all the workers will need.
         variants[name] = config
 
     open_once = functools.cache(open_for_training)
@@ -56,7 +58,7 @@ def plan(experiment: Experiment) -> list[PlannedRun]:
         PlannedRun(
             name,
             override(config, {"seed": seed}),
-            open_once(config.data, config.train_split, config.eval_split),
+            open_once(config.source, config.eval_split),
         )
         for seed in range(first, first + experiment.seeds)
         for name, config in variants.items()

@@ -8,10 +8,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from yolojax.data.sources import HELD_OUT
+from yolojax.metrics.scoring import HEADLINE_SCORES, PRECISIONS, RECALLS
 from yolojax.studies.sweep_folder import Run
-from yolojax.training.run_folder import SCORE_NAMES
-
-_HEADLINE_SCORES = SCORE_NAMES[:3]
 
 
 class Summary(NamedTuple):
@@ -31,9 +30,9 @@ def by_variant(runs: Sequence[Run]) -> dict[str, list[Run]]:
 
 def as_csv(runs: Sequence[Run]) -> str:
     """One row for each run. A variant starts with a loss's or setting's name, never a formula."""
-    details = ["protocol", "step", "seconds", "collisions", "truncated_images"]
+    details = ["protocol", "step", "seconds", "collisions", "truncated_images", "measure"]
     text = io.StringIO()
-    writer = csv.DictWriter(text, ["variant", "seed", "status", *SCORE_NAMES, *details])
+    writer = csv.DictWriter(text, ["variant", "seed", "status", *PRECISIONS, *details, *RECALLS])
     writer.writeheader()
     for run in runs:
         row = {"variant": run.variant, "seed": run.seed, "status": run.status}
@@ -45,10 +44,10 @@ def as_csv(runs: Sequence[Run]) -> str:
 
 def summarise(runs: Sequence[Run], caption: str) -> Summary:
     rows = [
-        [variant, _count(own), *(_mean_and_spread(own, name) for name in _HEADLINE_SCORES)]
+        [variant, _count(own), *(_mean_and_spread(own, name) for name in HEADLINE_SCORES)]
         for variant, own in by_variant(runs).items()
     ]
-    return Summary(["Variant", "Seeds", *_HEADLINE_SCORES], rows, _notes(runs, caption))
+    return Summary(["Variant", "Seeds", *HEADLINE_SCORES], rows, _notes(runs, caption))
 
 
 def as_markdown(summary: Summary) -> str:
@@ -82,12 +81,16 @@ def _mean_and_spread(runs: Sequence[Run], name: str) -> str:
 def _notes(runs: Sequence[Run], caption: str) -> list[str]:
     ended = [(run.folder.config(), run.result) for run in runs if run.result]
     splits = ", ".join(sorted({config.eval_split for config, _ in ended}))
+    rules = " or ".join(sorted({str(result.rules) for _, result in ended}))
+    records = [run.folder.record() for run in runs if run.result]
+    data_notes = (note for record in records for note in record["data"]["notes"])
     seeds = {tuple(run.seed for run in own) for own in by_variant(runs).values()}
     truncated = sum(result.truncated_images > 0 for _, result in ended)
-    launches = [launch for run in runs if run.result for launch in run.folder.record()["launches"]]
+    launches = [launch for record in records for launch in record["launches"]]
     software = {(each["source_sha256"], each["libraries"]["jax"]) for each in launches}
     notes = {
-        f"COCO protocol on {splits}, at the last step.": ended,
+        f"{rules} on {splits}, at the last step.": ended,
+        "That split was held out of the training images.": any(HELD_OUT in n for n in data_notes),
         "Mean ± sample standard deviation over seeds.": max(map(len, seeds)) > 1,
         "One seed shows no spread, so differences may be noise.": min(map(len, seeds)) == 1,
         "The variants do not all have the same seeds.": len(seeds) > 1,

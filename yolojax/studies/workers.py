@@ -96,7 +96,7 @@ class _Worker:
 def _serve(pipe: Connection, share: Share, out: Path) -> None:
     os.environ.update(share.environment)
     process.pin_to(share.cores)
-    process.tune_for_training()
+    process.tune_for_jax()
     threading.Thread(target=_end_with_parent, daemon=True).start()
     from yolojax.training.loop import train
 

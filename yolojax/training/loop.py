@@ -14,19 +14,20 @@ import numpy as np
 from yolojax import storage
 from yolojax.config import Config
 from yolojax.data.batches import Batch, TrainingBatches, loader_threads, prefetch
+from yolojax.data.fitness import open_for_training
 from yolojax.data.records import Dataset
-from yolojax.data.sources import open_for_training
-from yolojax.metrics.coco import coco_scores
-from yolojax.models.yolov3 import YOLOv3
+from yolojax.metrics.scoring import Rules, evaluate
+from yolojax.metrics.tables import ground_truth
 from yolojax.process import usable_cores
 from yolojax.training import checkpoints
-from yolojax.training.evaluation import ground_truth, predict
 from yolojax.training.logbook import Logbook
 from yolojax.training.optimizer import rates_at
 from yolojax.training.parallel import Layout, parallel_train_step, plan_layout, replicate
+from yolojax.training.prediction import predict
 from yolojax.training.provenance import software
-from yolojax.training.run_folder import SCORE_NAMES, Result, RunFolder
+from yolojax.training.run_folder import Result, RunFolder
 from yolojax.training.setup import choose_anchors, make_objective
+from yolojax.training.starting_point import StartingPoint, starting_point
 from yolojax.training.state import initial_state
 from yolojax.training.step import StepMetrics
 
@@ -44,35 +45,44 @@ def train(
     out: str | Path,
     *,
     dataset: Dataset | None = None,
+    start: StartingPoint | None = None,
     devices: Sequence[jax.Device] | None = None,
     on_progress: ProgressCallback = lambda step, line: None,
 ) -> Result:
     """Train on all local devices, or continue from where `out` was left, and score the last step.
 
-    `dataset` saves opening `config.data` again.
+    `dataset` and `start` save reading `config.data` and `config.model`'s files again.
     """
-    dataset = dataset or open_for_training(config.data, config.train_split, config.eval_split)
+    dataset = dataset or open_for_training(config.source, config.eval_split)
     folder = RunFolder(Path(out))
     layout = plan_layout(config, devices or jax.local_devices())
     with storage.exclusive(folder.path):
         folder.require_same(config, dataset)
         if (result := folder.result()) is None:
-            result = _Run(config, dataset, layout, on_progress).complete(folder)
+            start = start or starting_point(config.model, len(dataset.classes))
+            result = _Run(config, dataset, start, layout, on_progress).complete(folder)
             folder.finish(result)
     return result
 
 
 class _Run:
     def __init__(
-        self, config: Config, dataset: Dataset, layout: Layout, on_progress: ProgressCallback
+        self,
+        config: Config,
+        dataset: Dataset,
+        start: StartingPoint,
+        layout: Layout,
+        on_progress: ProgressCallback,
     ) -> None:
         self.config, self.dataset, self.on_progress = config, dataset, on_progress
-        self.layout = layout
-        self.model = YOLOv3(len(dataset.classes), config.model)
-        self.anchors = choose_anchors(config, dataset.splits[config.train_split])
+        self.layout, self.model = layout, start.model
+        self.rules = Rules(config.protocol, config.measure)
+        self.anchors = choose_anchors(
+            config, self.model.architecture, dataset.splits[config.train_split]
+        )
         objective = make_objective(config, self.anchors)
         self.objective = replicate(objective, layout.devices)
-        self.state = initial_state(config, self.model, objective.box_term)
+        self.state = initial_state(config, self.model, objective.box_term, start.pretrained)
 
     def complete(self, folder: RunFolder) -> Result:
         start, state = checkpoints.restore(folder.checkpoints, self.state)
@@ -84,13 +94,15 @@ class _Run:
             "cores": len(usable_cores()),
             **software(),
         }
-        folder.begin(self.config, self.dataset, self.anchors.tolist(), launch)
+        folder.begin(
+            self.config, self.dataset, self.model.architecture, self.anchors.tolist(), launch
+        )
         with closing(Logbook(folder, start)) as log:
             try:
                 self._train_from(start, folder, log)
             except Diverged as divergence:
-                return _result(log.lines, divergence)
-            return _result(log.lines, None)
+                return _result(log.lines, self.rules, divergence)
+            return _result(log.lines, self.rules, None)
 
     def _train_from(self, start: int, folder: RunFolder, log: Logbook) -> None:
         steps, runtime = self.config.steps, self.config.runtime
@@ -140,11 +152,14 @@ class _Run:
             pictures,
             self.config,
             self.layout.devices,
+            self.config.images_per_device(len(self.layout.devices)),
         )
         if not found.is_finite:
             raise Diverged(step, "predictions")
-        scores = coco_scores(found.detections, ground_truth(examples))
-        return {**scores, "truncated_images": found.truncated_images}
+        scores = evaluate(
+            found.detections, ground_truth(examples), self.dataset.classes, self.rules
+        )
+        return {**scores.overall, "truncated_images": found.truncated_images}
 
 
 def _summarise(history: list[StepMetrics], steps: range, batch_size: int) -> dict[str, Any]:
@@ -168,13 +183,14 @@ def _summarise(history: list[StepMetrics], steps: range, batch_size: int) -> dic
     }
 
 
-def _result(lines: list[dict[str, Any]], divergence: Diverged | None) -> Result:
+def _result(lines: list[dict[str, Any]], rules: Rules, divergence: Diverged | None) -> Result:
     last = lines[-1] if lines else {"seconds": 0.0}
     return Result(
         status="diverged" if divergence else "finished",
         step=divergence.step if divergence else int(last["step"]),
-        protocol="coco",
-        scores={name: 0.0 if divergence else last[name] for name in SCORE_NAMES},
+        protocol=rules.protocol,
+        measure=rules.measure,
+        scores={name: 0.0 if divergence else last.get(name) for name in rules.score_names},
         non_finite=divergence.quantity if divergence else None,
         collisions=sum(line["collisions"] for line in lines),
         truncated_images=0 if divergence else int(last["truncated_images"]),

@@ -62,6 +62,7 @@ def parallel_train_step(model: YOLOv3, optimizer_name: str, layout: Layout) -> T
     differentiate = functools.partial(step.differentiate, model=model, axis_name=AXIS)
     update = functools.partial(
         step.update,
+        model=model,
         micro_batches=layout.micro_batches,
         optimizer_name=optimizer_name,
         axis_name=AXIS,

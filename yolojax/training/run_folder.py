@@ -6,12 +6,16 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from pydantic import TypeAdapter
+
 from yolojax import storage
-from yolojax.config import Config, decisive_settings, from_dict, to_dict
+from yolojax.config import Config, MeasureName, ProtocolName, decisive_settings, from_dict, to_dict
 from yolojax.data.records import Dataset
 from yolojax.errors import InputError
-
-SCORE_NAMES = ("AP", "AP50", "AP75", "APs", "APm", "APl")
+from yolojax.metrics.scoring import Rules, Scores
+from yolojax.models.architecture import Architecture
+from yolojax.training import migrations
+from yolojax.training.starting_files import file_digests
 
 
 @dataclass(frozen=True)
@@ -20,8 +24,9 @@ class Result:
 
     status: Literal["finished", "diverged"]
     step: int
-    protocol: str
-    scores: dict[str, float | None]
+    protocol: ProtocolName
+    measure: MeasureName
+    scores: Scores
     non_finite: str | None
     """The first quantity to diverge."""
     collisions: int
@@ -29,6 +34,10 @@ class Result:
     truncated_images: int
     """Scored images that had more detections than `nms.max_detections`."""
     seconds: float
+
+    @property
+    def rules(self) -> Rules:
+        return Rules(self.protocol, self.measure)
 
 
 @dataclass(frozen=True)
@@ -60,10 +69,13 @@ class RunFolder:
         return self.path / "checkpoints"
 
     def record(self) -> dict[str, Any]:
-        return storage.read_record(self.record_file)
+        return storage.read_record(self.record_file, migrations.RUN)
 
     def config(self) -> Config:
         return from_dict(self.record()["config"])
+
+    def architecture(self) -> Architecture:
+        return TypeAdapter(Architecture).validate_python(self.record()["architecture"])
 
     def fingerprint(self) -> str:
         return self.record()["data"]["fingerprint"]
@@ -71,7 +83,7 @@ class RunFolder:
     def result(self) -> Result | None:
         if not self.result_file.exists():
             return None
-        return Result(**storage.read_record(self.result_file))
+        return Result(**storage.read_record(self.result_file, migrations.RESULT))
 
     def metrics(self) -> list[dict[str, Any]]:
         """The logged lines. A last line that an interruption cut short is left out."""
@@ -95,11 +107,15 @@ class RunFolder:
         storage.refuse_foreign(self.record_file, outputs)
         if not self.has_work():
             return
-        before = decisive_settings(self.config())
+        before, now = decisive_settings(self.config()), decisive_settings(config)
+        digests_before, digests = self.record()["files"], file_digests(config.model)
+        # What a file holds decides, not where it lies.
         differences = [
             f"{name} was {before[name]!r} and is now {value!r}"
-            for name, value in decisive_settings(config).items()
-            if name not in free and value != before[name]
+            + (", with other content" if name in digests and name in digests_before else "")
+            for name, value in now.items()
+            if name not in free
+            and digests.get(name, value) != digests_before.get(name, before[name])
         ]
         if self.fingerprint() != dataset.fingerprint:
             differences.append("the data's images or labels differ")
@@ -110,7 +126,12 @@ class RunFolder:
             )
 
     def begin(
-        self, config: Config, dataset: Dataset, anchors: list[list[float]], launch: dict[str, Any]
+        self,
+        config: Config,
+        dataset: Dataset,
+        architecture: Architecture,
+        anchors: list[list[float]],
+        launch: dict[str, Any],
     ) -> None:
         """Record what is about to run. A resumed run keeps its earlier launches."""
         earlier = self.record()["launches"] if self.has_work() else []
@@ -122,6 +143,8 @@ class RunFolder:
                 "images": {split: len(examples) for split, examples in dataset.splits.items()},
                 "notes": dataset.notes,
             },
+            "architecture": asdict(architecture),
+            "files": file_digests(config.model),
             "anchors": anchors,
             "batch_norm_images": config.batch_norm_images,
             "launches": [*earlier, launch],
@@ -134,5 +157,4 @@ class RunFolder:
 
     def fail(self, reason: str) -> None:
         """Unlike a result, this does not stop the run from being tried again."""
-        self.path.mkdir(parents=True, exist_ok=True)
         storage.write_text(self.error_file, reason)

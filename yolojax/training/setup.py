@@ -5,26 +5,32 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import Float
 
-from yolojax.boxes.geometry import corners
 from yolojax.config import Config
 from yolojax.data.placement import letterbox
 from yolojax.data.records import Example
 from yolojax.detection import box_terms
-from yolojax.detection.anchors import YOLOV3_ANCHORS, fit_anchors
+from yolojax.detection.anchors import fit_anchors
 from yolojax.detection.objective import Objective
+from yolojax.geometry import corners
+from yolojax.models.architecture import Architecture
 
 
 def letterboxed_shapes(examples: Sequence[Example], side: int) -> Float[np.ndarray, "objects 2"]:
     """The width and height at which the network sees each training object, unaugmented."""
-    boxes = [letterbox(e.picture, side).to_canvas(e.boxes[~e.difficult]) for e in examples]
-    return corners(np.concatenate(boxes)).size
+    boxes = [letterbox(each.picture, side).to_canvas(each.targets()[0]) for each in examples]
+    shapes = corners(np.concatenate(boxes)).size
+    return shapes[shapes.all(axis=1)]
 
 
-def choose_anchors(config: Config, examples: Sequence[Example]) -> Float[np.ndarray, "9 2"]:
+def choose_anchors(
+    config: Config, architecture: Architecture, examples: Sequence[Example]
+) -> Float[np.ndarray, "anchors 2"]:
+    own = architecture.own_anchors
+    config.require_anchors(len(own))
     if config.anchors == "fit":
-        return fit_anchors(letterboxed_shapes(examples, config.size))
-    return np.array(YOLOV3_ANCHORS if config.anchors == "yolov3" else config.anchors, np.float32)
+        return fit_anchors(letterboxed_shapes(examples, config.size), len(own))
+    return own if config.anchors == "yolov3" else np.array(config.anchors, np.float32)
 
 
-def make_objective(config: Config, anchors: Float[np.ndarray, "9 2"]) -> Objective:
+def make_objective(config: Config, anchors: Float[np.ndarray, "anchors 2"]) -> Objective:
     return Objective(anchors, box_terms.named(config.loss), **vars(config.objective))

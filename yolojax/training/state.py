@@ -9,7 +9,9 @@ from jaxtyping import PyTree
 
 from yolojax.config import Config
 from yolojax.detection.box_terms import BoxTerm
-from yolojax.models.initial_weights import Variables, initial_variables
+from yolojax.models.initial_weights import initial_variables
+from yolojax.models.tracing import Variables
+from yolojax.models.variables import merge, unfrozen
 from yolojax.models.yolov3 import YOLOv3
 from yolojax.training.optimizer import make_optimizer, rates_at
 
@@ -22,12 +24,14 @@ class TrainState(NamedTuple):
     box_term: PyTree
 
 
-def initial_state(config: Config, model: YOLOv3, box_term: BoxTerm) -> TrainState:
+def initial_state(
+    config: Config, model: YOLOv3, box_term: BoxTerm, pretrained: Variables | None = None
+) -> TrainState:
     """The state before the first step, in host memory."""
-    variables = initial_variables(model, config.seed)
+    variables = merge(initial_variables(model, config.seed), pretrained or {})
     optimizer = make_optimizer(config.optimizer.name, rates_at(config.optimizer, 0, config.steps))
     # Both optimisers start from zeros; calling `init` would compile once for each weight shape.
-    moments = jax.eval_shape(optimizer.init, variables["params"])
+    moments = jax.eval_shape(optimizer.init, unfrozen(model, variables)["params"])
     return TrainState(
         variables=variables,
         averaged=jax.tree.map(np.copy, variables),

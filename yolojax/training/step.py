@@ -13,7 +13,8 @@ from jaxtyping import Array, Float, PyTree, UInt8
 from yolojax.data.batches import Batch
 from yolojax.detection.matching import Truths
 from yolojax.detection.objective import Objective, Terms, yolo_loss
-from yolojax.models.initial_weights import Variables
+from yolojax.models.tracing import Variables
+from yolojax.models.variables import merge, unfrozen
 from yolojax.models.yolov3 import YOLOv3
 from yolojax.training.optimizer import Rates, make_optimizer
 from yolojax.training.state import TrainState
@@ -48,22 +49,23 @@ def differentiate(
     *_, height, width, _ = images.shape
 
     def loss(params: PyTree) -> tuple[Array, tuple[PyTree, PyTree, Terms]]:
-        raw, statistics = _forward(model, state.variables | {"params": params}, images)
+        raw, statistics = _forward(model, merge(state.variables, {"params": params}), images)
         terms, box_state = yolo_loss(
             objective,
             _merge_groups(raw),
             truths,
             state.box_term,
             canvas=(width, height),
+            scales=model.architecture.scales,
             axis_name=axis_name,
         )
         terms = jax.tree.map(jnp.mean, terms)
         return terms.total, (statistics, box_state, terms)
 
     gradients, (statistics, box_state, terms) = jax.grad(loss, has_aux=True)(
-        state.variables["params"]
+        unfrozen(model, state.variables)["params"]
     )
-    variables = state.variables | {"batch_stats": jax.lax.pmean(statistics, axis_name)}
+    variables = merge(state.variables, jax.lax.pmean(unfrozen(model, statistics), axis_name))
     return state._replace(variables=variables, box_term=box_state), Contribution(gradients, terms)
 
 
@@ -72,18 +74,22 @@ def update(
     total: Contribution,
     rates: Rates,
     *,
+    model: YOLOv3,
     micro_batches: int,
     optimizer_name: str,
     axis_name: str,
 ) -> tuple[TrainState, StepMetrics]:
     """Descend the mean loss of all images, given the sum of this device's contributions."""
     gradients, terms = optax.tree.scale(1 / micro_batches, jax.lax.pmean(total, axis_name))
-    params = state.variables["params"]
+    params = unfrozen(model, state.variables)["params"]
     updates, moments = make_optimizer(optimizer_name, rates).update(
         gradients, state.optimizer, params
     )
-    variables = state.variables | {"params": optax.apply_updates(params, updates)}
-    averaged = optax.incremental_update(state.averaged, variables, jnp.asarray(rates.ema_decay))
+    variables = merge(state.variables, {"params": optax.apply_updates(params, updates)})
+    moving = unfrozen(model, state.averaged), unfrozen(model, variables)
+    averaged = merge(
+        state.averaged, optax.incremental_update(*moving, jnp.asarray(rates.ema_decay))
+    )
     state = state._replace(variables=variables, averaged=averaged, optimizer=moments)
     return state, StepMetrics(terms, optax.tree.norm(gradients))
 
@@ -95,7 +101,7 @@ def _forward(
     raw, updated = jax.vmap(
         lambda group: model.apply(variables, group, train=True, mutable="batch_stats")
     )(to_unit_range(images))
-    return raw, jax.tree.map(lambda each: each.mean(axis=0), updated["batch_stats"])
+    return raw, jax.tree.map(lambda each: each.mean(axis=0), updated)
 
 
 def _merge_groups(array: Array) -> Array:

@@ -1,0 +1,90 @@
+"""Time `data` and `score` on made-up files of COCO's size.
+
+    python benchmarks/coco_size.py FOLDER PHOTO.jpg
+
+FOLDER is filled once. Every image is a link to PHOTO, so the disk is never the limit.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+SPLITS = {"train2017": (118_000, 860_000), "val2017": (5_000, 37_000)}
+CLASSES = 80
+DETECTIONS_PER_IMAGE = 100
+OUTLINE = [[round(123.45 + point, 2) for point in range(56)]]  # Makes the file as large as COCO's.
+
+
+def write_split(root: Path, photo: Path, split: str, rng: np.random.Generator) -> None:
+    (count, objects), (width, height) = SPLITS[split], Image.open(photo).size
+    (root / split).mkdir()
+    images = [
+        {"id": n, "file_name": f"{n:012d}.jpg", "width": width, "height": height}
+        for n in range(count)
+    ]
+    for image in images:
+        (root / split / str(image["file_name"])).symlink_to(photo.resolve())
+    sizes = np.exp(rng.uniform(2, np.log(min(width, height)), (objects, 2)))
+    boxes = np.hstack([rng.uniform(0, (width, height) - sizes), sizes]).round(2)
+    owners, labels = rng.integers(count, size=objects), rng.integers(CLASSES, size=objects)
+    rows = zip(owners.tolist(), labels.tolist(), boxes.tolist(), strict=True)
+    annotations = [
+        {"id": n, "image_id": image, "category_id": label, "bbox": box, "iscrowd": 0}
+        | {"area": box[2] * box[3] / 2, "segmentation": OUTLINE}
+        for n, (image, label, box) in enumerate(rows, start=1)
+    ]
+    categories = [{"id": label, "name": f"class {label}"} for label in range(CLASSES)]
+    content = {"info": {}, "images": images, "annotations": annotations, "categories": categories}
+    (root / f"annotations/instances_{split}.json").write_text(json.dumps(content))
+
+    if split == "val2017":
+        near = rng.integers(objects, size=count * DETECTIONS_PER_IMAGE)
+        found = (boxes[near] * rng.uniform(0.85, 1.15, (len(near), 4))).round(2)
+        guesses = np.where(rng.random(len(near)) < 0.3, labels[near], rng.permutation(labels[near]))
+        rows = zip(owners[near].tolist(), guesses.tolist(), found.tolist(), strict=True)
+        results = [
+            {"image_id": image, "category_id": label, "bbox": box, "score": round(rng.random(), 5)}
+            for image, label, box in rows
+        ]
+        (root / "results.json").write_text(json.dumps(results))
+
+
+def measure(title: str, arguments: list[str], cache: str) -> None:
+    launch = Path(__file__).parents[1] / "launch.py"
+    began = time.perf_counter()
+    process = subprocess.Popen(
+        [sys.executable, launch, *arguments],
+        env=os.environ | {"XDG_CACHE_HOME": cache},
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    outcome = f"{time.perf_counter() - began:.1f} s, {usage.ru_maxrss / 2**20:.1f} GB"
+    print(f"{title}: {'failed' if status else outcome}")
+
+
+def main(root: Path, photo: Path) -> None:
+    if not root.exists():
+        (root / "annotations").mkdir(parents=True)
+        for split in SPLITS:
+            write_split(root, photo, split, np.random.default_rng(0))
+        print("Wrote the files. Run this again to time them, with this process's memory free.")
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        data = ["data", str(root), "--out", scratch]
+        score = ["score", "--data", str(root), "--detections", str(root / "results.json")]
+        measure("data --labels-only", [*data, "--labels-only"], scratch)
+        measure("data, first time", data, scratch)
+        measure("data, again", data, scratch)
+        measure("score", score, scratch)
+
+
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:3]))

@@ -1,0 +1,113 @@
+"""What says where a YOLO dataset's parts are: data.yaml, Darknet's .data, or the folders alone."""
+
+import re
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import yaml
+
+from yolojax.data import class_names
+from yolojax.data.formats import folders
+from yolojax.data.splits import is_role
+from yolojax.errors import InputError
+from yolojax.text_files import numbered_lines, read_bytes, read_text
+
+_YAML = (".yaml", ".yml")
+NAME_FILES = (".names", "classes.txt", "_darknet.labels")
+
+
+class Index(NamedTuple):
+    file: Path
+    classes: tuple[str, ...]
+    splits: dict[str, list[str]]
+    """The folders or list files of images, as stated."""
+    bases: list[Path]
+    """What the stated paths may be relative to."""
+    has_keypoints: bool = False
+
+
+def recognise(path: Path) -> list[Path]:
+    if path.is_file():
+        return [path] if path.suffix.lower() in (*_YAML, ".data") else []
+    stated = [file for file in folders.files(path, *_YAML, ".data") if _states_splits(file)]
+    return stated or ([path] if _name_files(path) and _folders_by_split(path) else [])
+
+
+def read_index(path: Path) -> Index:
+    if path.is_dir():
+        (classes, file), *others = {class_names.read_names(f): f for f in _name_files(path)}.items()
+        if others:
+            raise InputError(f"{file} and {others[0][1]} name different classes. Keep only one.")
+        return Index(file, classes, _folders_by_split(path), [path])
+    entries = _read_yaml(path) if path.suffix.lower() in _YAML else _read_darknet_data(path)
+    entries = {key.lower(): value for key, value in entries.items() if value not in ("", "null")}
+    bases = [path.parent, path.absolute().parent.parent]
+    if isinstance(root := entries.get("path"), str):
+        bases = [*filter(Path.is_dir, folders.relocations(root, bases)), *bases]
+    classes = _classes(entries.get("names"), path, bases)
+    count = entries.get("nc", entries.get("classes"))
+    if count not in (None, str(len(classes))):
+        raise InputError(f"{path} counts {count} classes but names {len(classes)}. Correct one.")
+    splits = {key: _as_list(value, key, path) for key, value in entries.items() if is_role(key)}
+    if not splits:
+        raise InputError(f"{path} names no split. Add a line such as `train: images/train`.")
+    return Index(path, classes, splits, bases, "kpt_shape" in entries)
+
+
+def _states_splits(file: Path) -> bool:
+    content = read_bytes(file).lower()
+    keys = (rb"\bnames\W?\s*[:=]", rb"\b(train|val|valid|test)\W?\s*[:=]")
+    return file.stem == "data" or all(re.search(key, content) for key in keys)
+
+
+def _name_files(root: Path) -> list[Path]:
+    holders = [root, *folders.split_folders(root)]
+    holders += [each for holder in holders for each in folders.subfolders(holder, ["labels"])]
+    return [file for holder in holders for file in folders.files(holder, *NAME_FILES)]
+
+
+def _folders_by_split(root: Path) -> dict[str, list[str]]:
+    images = folders.subfolders(root, folders.IMAGE_FOLDERS)
+    named = [each for parent in (root, *images) for each in folders.split_folders(parent)]
+    by_split = {each.name: each for each in named} or {"train": next(iter(images), root)}
+    return {
+        name: [str(folder.relative_to(root))]
+        for name, folder in by_split.items()
+        if folders.images_below(folder)
+    }
+
+
+def _read_yaml(file: Path) -> dict[str, Any]:
+    try:
+        # Every value stays text: a class may be called `no`, `null` or `007`.
+        entries = yaml.load(read_text(file), yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError) as error:
+        problem = " ".join(str(error).split())
+        raise InputError(f"{file} cannot be read as YAML: {problem}. Correct it.") from None
+    if not isinstance(entries, dict):
+        raise InputError(f"{file} has no entries. It needs `names` and `train`.")
+    return entries
+
+
+def _read_darknet_data(file: Path) -> dict[str, Any]:
+    lines = (line.partition("=") for _, line in numbered_lines(read_text(file)))
+    return {key.strip(): value.strip() for key, _, value in lines if not key.startswith("#")}
+
+
+def _classes(names: Any, file: Path, bases: list[Path]) -> tuple[str, ...]:
+    if isinstance(names, str):
+        if found := next(filter(Path.is_file, folders.relocations(names, bases)), None):
+            return class_names.read_names(found)
+        raise InputError(f"{file}: names is {names!r}, but there is no such file. Correct it.")
+    if isinstance(names, dict):
+        if set(names) != set(map(str, range(len(names)))):
+            raise InputError(f"{file}: the names' numbers have gaps. Count them from 0.")
+        names = [names[str(label)] for label in range(len(names))]
+    return class_names.checked(_as_list(names or [], "names", file), file)
+
+
+def _as_list(value: Any, key: str, file: Path) -> list[str]:
+    values = value if isinstance(value, list) else [value]
+    if not all(isinstance(each, str) for each in values):
+        raise InputError(f"{file}: {key} is nested. Give a plain list.")
+    return values

@@ -1,0 +1,23 @@
+"""The scales at which a network predicts. Importing this does not import JAX."""
+
+from typing import NamedTuple
+
+
+class Scale(NamedTuple):
+    stride: int
+    anchors: int = 3
+    """How many each cell has. A network's anchors are listed from its finest scale's upwards."""
+    reach: float = 1.0
+    """The width, in cells, of the range that a centre can take: Darknet's `scale_x_y`."""
+
+
+Scales = tuple[Scale, ...]
+"""In the order of the network's outputs."""
+
+YOLOV3_SCALES = (Scale(32), Scale(16), Scale(8))
+TINY_SCALES = YOLOV3_SCALES[:2]
+
+
+def finest_first(scales: Scales) -> list[int]:
+    """The scales' numbers, in the order in which their anchors are listed."""
+    return sorted(range(len(scales)), key=lambda number: scales[number].stride)

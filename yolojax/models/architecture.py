@@ -1,0 +1,75 @@
+"""A network's structure as plain data, which a run stores. Importing this does not import JAX."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Float
+
+from yolojax.config import BackboneName, HeadName, ModelConfig
+from yolojax.detection.anchors import TINY_ANCHORS, YOLOV3_ANCHORS
+from yolojax.detection.scales import TINY_SCALES, YOLOV3_SCALES, Scales
+from yolojax.models.darknet.cfg import parse_cfg
+from yolojax.models.darknet.sections import Activation
+
+RESNETS: dict[BackboneName, tuple[tuple[int, ...], bool]] = {
+    "resnet18": ((2, 2, 2, 2), False),
+    "resnet34": ((3, 4, 6, 3), False),
+    "resnet50": ((3, 4, 6, 3), True),
+    "resnet101": ((3, 4, 23, 3), True),
+    "resnet152": ((3, 8, 36, 3), True),
+}
+"""The blocks in each stage, and whether they are bottlenecks."""
+
+Rgb = tuple[float, float, float]
+
+
+@dataclass(frozen=True)
+class Backbone:
+    """By default at its published size."""
+
+    name: BackboneName = "darknet53"
+    width: float = 1.0
+    depth: tuple[int, ...] = ModelConfig().depth
+    """Darknet-53's."""
+    leaky: Activation = "leaky"
+    """The activation of the Darknets; ResNets use ReLU."""
+    mean_and_std: tuple[Rgb, Rgb] | None = None
+    """Of the images that it was pretrained on, if it expects them normalised."""
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """By default the paper's YOLOv3."""
+
+    classes: int
+    backbone: Backbone = Backbone()
+    head: HeadName = "yolov3"
+    width: float = 1.0
+    neck_depth: int = 5
+    cfg: str = ""
+    """The text of a Darknet .cfg. It replaces all of the above but the class count."""
+
+    @classmethod
+    def of(cls, config: ModelConfig, classes: int) -> "Architecture":
+        """What the settings describe, apart from any files that they name."""
+        heads_own: BackboneName = "tiny" if config.head == "tiny" else "darknet53"
+        name = heads_own if config.backbone == "auto" else config.backbone
+        backbone = Backbone(name, config.width, config.depth)
+        return cls(classes, backbone, config.head, config.width, config.neck_depth)
+
+    @property
+    def channels(self) -> int:
+        """Of one prediction: the box, objectness and the classes."""
+        return 5 + self.classes
+
+    @property
+    def scales(self) -> Scales:
+        if self.cfg:
+            return parse_cfg(self.cfg).scales
+        return TINY_SCALES if self.head == "tiny" else YOLOV3_SCALES
+
+    @property
+    def own_anchors(self) -> Float[np.ndarray, "anchors 2"]:
+        if self.cfg:
+            return np.array(parse_cfg(self.cfg).anchors, np.float32)
+        return TINY_ANCHORS if self.head == "tiny" else YOLOV3_ANCHORS

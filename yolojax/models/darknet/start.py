@@ -1,0 +1,52 @@
+"""A Darknet file as the start of training: a backbone, a network's first layers, or a detector."""
+
+import itertools
+from dataclasses import replace
+from pathlib import Path
+
+from yolojax.config import BackboneName
+from yolojax.errors import InputError
+from yolojax.models.architecture import Architecture, Backbone
+from yolojax.models.darknet.weights import Stored, layout, read_numbers, unpack
+from yolojax.models.layers import Output
+from yolojax.models.tracing import Variables
+from yolojax.models.yolov3 import YOLOv3
+
+_PUBLISHED: tuple[BackboneName, ...] = ("darknet53", "darknet19", "tiny")
+_CLASSIFIER = 1000 * (1024 + 1)  # ImageNet's, which follows the backbone in darknet53.weights.
+_MOST_CLASSES = 10_000
+
+
+def read_start(
+    file: Path, architecture: Architecture, any_backbone: bool
+) -> tuple[Architecture, Variables]:
+    """The network that the file was saved from, and as many of its variables as it holds.
+
+    The file has no names or shapes, so its length is what tells.
+    """
+    numbers, stored = read_numbers(file), _layout(architecture)
+    ends = list(itertools.accumulate(each.size for each in stored))
+    if len(numbers) in ends:
+        return architecture, unpack(numbers, stored[: ends.index(len(numbers)) + 1], file)
+
+    outputs = sum(each.size for each in stored if isinstance(each.call.layer, Output))
+    more_classes, leftover = divmod(len(numbers) - ends[-1], outputs // architecture.channels)
+    if not leftover and 0 < architecture.classes + more_classes <= _MOST_CLASSES:
+        saved = replace(architecture, classes=architecture.classes + more_classes)
+        return saved, unpack(numbers, _layout(saved), file)
+
+    names = _PUBLISHED if any_backbone else (architecture.backbone.name,)
+    for name in () if architecture.cfg else names:
+        published = replace(architecture, backbone=Backbone(name))
+        backbone = [each for each in _layout(published) if each.call.path[0] == "backbone"]
+        if len(numbers) - (size := sum(each.size for each in backbone)) in (0, _CLASSIFIER):
+            return published, unpack(numbers[:size], backbone, file)
+    raise InputError(
+        f"{file} holds {len(numbers):,} numbers, but the network has {ends[-1]:,}, and neither its "
+        "first layers nor another class count make up the difference. Check that the file came "
+        "whole, and describe its network with --model.cfg, or with --recipe full and --model.head."
+    )
+
+
+def _layout(architecture: Architecture) -> list[Stored]:
+    return layout(YOLOv3(architecture))
