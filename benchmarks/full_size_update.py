@@ -15,7 +15,7 @@ from jaxtyping import Float
 
 from yolojax.config import override
 from yolojax.data.batches import Batch, TrainingBatches
-from yolojax.data.sources import Shelf
+from yolojax.data.sources import StoredDataset
 from yolojax.models.architecture import Architecture
 from yolojax.models.yolov3 import YOLOv3
 from yolojax.recipes import DARKNET
@@ -31,7 +31,7 @@ RATE = 1e-5
 
 
 def first_update(device_count: int, *, reverse: bool = False) -> Float[np.ndarray, " parameters"]:
-    examples = Shelf(CONFIG.source).read(["val"]).splits["val"]
+    examples = StoredDataset(CONFIG.source).read(["val"]).splits["val"]
     model = YOLOv3(Architecture(CLASSES), CONFIG.model)
     devices = tuple(jax.local_devices()[:device_count])
     objective = make_objective(CONFIG, choose_anchors(CONFIG, model.architecture, examples))

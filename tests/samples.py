@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from yolojax.config import Source, override
-from yolojax.data.sources import Shelf
+from yolojax.data.sources import StoredDataset
 from yolojax.models.architecture import Architecture
 from yolojax.models.yolov3 import YOLOv3
 from yolojax.recipes import SMALL
@@ -34,7 +34,7 @@ def network(classes, config):
 
 
 def read(data, *splits, **settings):
-    return Shelf(Source(str(data), **settings)).read(splits)
+    return StoredDataset(Source(str(data), **settings)).read(splits)
 
 
 def contents(dataset):

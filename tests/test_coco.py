@@ -5,7 +5,7 @@ import pytest
 from samples import coco_labels, contents, copy_images, read, write_coco
 
 from yolojax.config import Source
-from yolojax.data.sources import Shelf
+from yolojax.data.sources import StoredDataset
 from yolojax.errors import InputError
 
 
@@ -145,7 +145,7 @@ def test_images_may_lie_anywhere_or_nowhere(root, tmp_path, pets):
         contents(read(root, "val", images=str(tmp_path / "elsewhere")))["val"]
         == contents(pets)["val"]
     )
-    assert len(Shelf(Source(str(root))).read(["val"], pixels=False).splits["val"]) == 5
+    assert len(StoredDataset(Source(str(root))).read(["val"], pixels="unused").splits["val"]) == 5
 
 
 def test_two_years_make_a_plain_split_name_ambiguous(root):

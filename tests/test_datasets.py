@@ -15,6 +15,7 @@ from yolojax.config import Source
 from yolojax.data import cache, image_files
 from yolojax.data.class_names import find_classes
 from yolojax.data.fitness import open_for_training
+from yolojax.data.formats.pictures import open_files
 from yolojax.data.formats.reading import Reading
 from yolojax.data.splits import hold_out
 from yolojax.errors import InputError
@@ -38,7 +39,7 @@ def test_any_picture_becomes_what_pillow_shows_upright_in_rgb(tmp_path, mode, ki
     with Image.open(file) as image:
         wanted = np.asarray(ImageOps.exif_transpose(image).convert("RGB"), float)
     reading = Reading()
-    (picture,) = reading.open_files([str(file)])
+    (picture,) = open_files([str(file)], reading)
     assert (picture.width, picture.height) == ((40, 100) if turn > 4 else (100, 40))
     assert np.abs(picture.pixels() - wanted).mean() < 2
     assert len(reading.notes) == (turn > 1) + (mode != "RGB")
@@ -131,4 +132,5 @@ def test_data_summarises_labels_that_have_no_images(tmp_path, pets, capsys):
     assert main(["data", str(root), "--json"]) == 0
     found = json.loads(capsys.readouterr().out)
     assert (found["splits"]["train"]["boxes"], found["contact_sheet"]) == (16, None)
-    assert found["notes"][0].startswith("Only the labels were checked")
+    (note,) = found["notes"]  # The other split's images are still checked.
+    assert note.startswith("train2017: Only the labels were checked")

@@ -71,6 +71,34 @@ def test_a_file_with_its_own_tables_is_joined_by_name_not_by_id(tmp_path, pets, 
     assert "the class 'wolf', which the dataset does not" in score(root, saved(tmp_path, own))
 
 
+def test_ids_that_may_count_from_1_are_never_guessed(tmp_path, pets, score, exact):
+    cats = [each | {"image_id": f"val{n}", "category_id": 1} for n, each in enumerate(exact[::2])]
+    root, file = write_yolo(tmp_path / "yolo", pets), saved(tmp_path, cats)
+    assert "may count from 1" in score(root, file)
+    assert score(root, file, "--first-class", 0)["AP"] == 0
+    for labels in (root, write_voc(tmp_path / "voc")):
+        assert score(labels, file, "--first-class", 1)["by_class"]["cat"]["AP"] == 1
+
+
+@pytest.mark.parametrize(
+    ("folders", "is_joined"),
+    [
+        (["/x/images/valid"] * 2, True),
+        (["C:\\train\\x\\y\\images"] * 2, True),
+        (["images/train"] * 2, False),
+        (["day", "night"], False),
+    ],
+)
+def test_a_name_from_another_folder_is_another_image(
+    tmp_path, pets, score, exact, folders, is_joined
+):
+    found = [
+        each | {"file_name": f"{own}/val0.png"} for each, own in zip(exact, folders, strict=False)
+    ]
+    outcome = score(write_coco(tmp_path / "coco", pets), saved(tmp_path, found))
+    assert outcome["AP"] > 0 if is_joined else "not in the split 'val'" in outcome
+
+
 def test_bare_category_ids_mean_nothing_to_voc_labels(tmp_path, score):
     found = [{"image_id": "val0", "category_id": 1, "bbox": [1, 1, 9, 9], "score": 1}]
     assert "have only names" in score(write_voc(tmp_path / "voc"), saved(tmp_path, found))

@@ -36,7 +36,9 @@ def with_label(root, text):
 def test_data_yaml_as_people_write_it(root, pets, text):
     (root / "data.yaml").write_bytes(text.encode())
     dataset = read(root, "train", "val")
-    assert (contents(dataset), dataset.notes, dataset.category_ids) == (contents(pets), (), (0, 1))
+    assert (contents(dataset), dataset.category_ids) == (contents(pets), (0, 1))
+    assert len(dataset.notes) == (0 if text.startswith("train: images") else 2)
+    assert all(f"was found as {root}/images/" in note for note in dataset.notes)
 
 
 def test_darknets_files_with_labels_beside_the_images(tmp_path, pets):
@@ -50,7 +52,7 @@ def test_darknets_files_with_labels_beside_the_images(tmp_path, pets):
         "classes=2\ntrain = data/train.txt\n#val=x\nvalid = data/val.txt\nnames = data/obj.names"
     )
     dataset = read(tmp_path, "train", "val")
-    assert (contents(dataset), dataset.notes) == (contents(pets), ())
+    assert (contents(dataset), len(dataset.notes)) == (contents(pets), 2)
 
 
 def test_a_list_of_classes_is_enough(root, pets):

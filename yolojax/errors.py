@@ -1,7 +1,11 @@
-"""The error that bad input raises."""
+"""The error that bad input raises, and helpers for its messages."""
 
 import difflib
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Hashable, Iterable
+from typing import TypeVar
+
+_Value = TypeVar("_Value", bound=Hashable)
 
 
 class InputError(Exception):
@@ -14,3 +18,7 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     if nearest := difflib.get_close_matches(word, choices, n=1):
         return f"Did you mean {nearest[0]!r}?"
     return f"Choose from: {', '.join(choices)}."
+
+
+def repeats(values: Iterable[_Value]) -> list[_Value]:
+    return [value for value, count in Counter(values).items() if count > 1]

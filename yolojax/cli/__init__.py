@@ -1,5 +1,7 @@
 """The `yolojax` command. JAX is imported late, so that --help and dry runs start quickly."""
 
+import os
+import sys
 from collections.abc import Sequence
 
 import tyro
@@ -17,6 +19,7 @@ from yolojax.errors import InputError
 
 BAD_INPUT = 2
 INTERRUPTED = 130
+CLOSED_PIPE = 141
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -28,10 +31,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
             args=arguments,
             config=(tyro.conf.DisallowNone, tyro.conf.FlagCreatePairsOff),
         )
-        return command.execute()
+        status = command.execute()
+        sys.stdout.flush()
+        return status
     except InputError as error:
         say(f"error: {error}")
         return BAD_INPUT
+    except BrokenPipeError:  # As after `| head`. Python would otherwise flush, and fail, at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return CLOSED_PIPE
     except KeyboardInterrupt:
         say("Interrupted. Training continues from its last checkpoint under the same command.")
         return INTERRUPTED

@@ -7,7 +7,8 @@ from yolojax.cli import console
 from yolojax.cli.overrides import AnchorFlags, given
 from yolojax.config import Config, override
 from yolojax.data.fitness import require_objects
-from yolojax.data.sources import Shelf
+from yolojax.data.sources import StoredDataset
+from yolojax.data.splits import role
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,14 +28,14 @@ class Anchors:
     def execute(self) -> int:
         changes = {
             "data": self.data,
-            "train_split": self.split,
+            "train_split": "train" if role(self.split) == "val" else self.split,
             "size": self.size,
             "augment.sizes": (),
         }
         config = override(Config(), given(self.overrides) | changes)
-        shelf, size = Shelf(config.source), config.size
+        stored, size = StoredDataset(config.source), config.size
         # Images that training would hold out are left out here too.
-        dataset = shelf.read([self.split, *filter(shelf.holds_out, ["val"])])
+        dataset = stored.read([self.split, *filter(stored.holds_out, ["val"])])
         require_objects(dataset, self.split)
         console.show_dataset(self.data, dataset)
         from yolojax.detection.anchors import YOLOV3_ANCHORS, fit_anchors, mean_best_iou

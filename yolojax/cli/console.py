@@ -69,6 +69,8 @@ def show_truncation(images: int) -> None:
 
 def show_dataset(source: str, dataset: Dataset) -> None:
     say(f"{source}: {dataset.summary()}")
+    if dataset.places:
+        say(f"  Read as {dataset.format} from {' and '.join(map(str, dataset.places))}")
     for note in dataset.notes:
         say(f"  {note}")
 

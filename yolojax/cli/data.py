@@ -10,6 +10,7 @@ from yolojax import storage
 from yolojax.cli import console
 from yolojax.cli.overrides import DataFlags, given
 from yolojax.config import Config, override
+from yolojax.data.formats.folders import SAMPLES
 from yolojax.data.records import Dataset
 from yolojax.data.survey import PERCENTILES, Statistics, open_everything, shared_images, statistics
 from yolojax.recipes import RecipeName, recipe
@@ -45,7 +46,7 @@ class Data:
 
     def execute(self) -> int:
         config = override(recipe(self.recipe, 1), given(self.overrides) | {"data": self.path})
-        dataset = open_everything(config.source, pixels=not self.labels_only)
+        dataset = open_everything(config.source, self.labels_only)
         console.show_dataset(self.path, dataset)
         splits = {name: statistics(each, dataset.classes) for name, each in dataset.splits.items()}
         shared = shared_images(dataset)
@@ -57,6 +58,7 @@ class Data:
         sheet = self._draw(dataset, config)
         if self.json:
             record = {
+                "format": dataset.format,
                 "classes": dataset.classes,
                 "splits": {name: each._asdict() for name, each in splits.items()},
                 "shared": [each._asdict() for each in shared],
@@ -74,7 +76,7 @@ class Data:
             return None
         from yolojax.data.contact_sheet import contact_sheet  # OpenCV is slow to import.
 
-        file = self.out / f"{Path(self.path.replace(':', '-')).resolve().stem}.samples.jpg"
+        file = self.out / f"{Path(self.path.replace(':', '-')).resolve().stem}{SAMPLES}.jpg"
         storage.write_image(file, contact_sheet(dataset.splits[split], dataset.classes, config))
         console.say(f"Drew augmented samples of {split} in {file}")
         return file

@@ -3,15 +3,12 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from yolojax.cli import console, scores
 from yolojax.cli.model_flags import ModelFlags
 from yolojax.cli.overrides import EvalFlags, given
-from yolojax.config import Config, override, to_dict
+from yolojax.config import to_dict
 from yolojax.data.fitness import labels_to_find, require_objects
-from yolojax.data.sources import Shelf
-from yolojax.errors import InputError
 from yolojax.metrics.detection_files import EvaluationFolder
 from yolojax.metrics.identities import Identities
 from yolojax.metrics.relabelling import Relabelling
@@ -37,9 +34,10 @@ class Eval(ModelFlags):
         changes = given(self.overrides)
         folder = self.out and EvaluationFolder(self.out)
         detector = self.load({k: v for k, v in changes.items() if k.startswith(("size", "nms."))})
-        config, shelf, split = self._choose_data(detector.trained.config, changes)
+        from yolojax.inference.scored_split import open_scored_split
+
+        config, dataset, split = open_scored_split(detector.trained, changes, self.split)
         rules = Rules(config.protocol, config.measure, self.threshold)
-        dataset = shelf.read([split], every_class=True)
         if not folder:
             require_objects(dataset, split, "Give --out to write its detections without a score.")
         relabel = Relabelling(detector.classes, dataset, split)
@@ -74,15 +72,3 @@ class Eval(ModelFlags):
         elif evaluation:
             scores.show(evaluation, split, len(examples))
         return 0
-
-    def _choose_data(self, own: Config, changes: dict[str, Any]) -> tuple[Config, Shelf, str]:
-        is_run = self.model.is_dir()
-        if "data" not in changes and not is_run:
-            raise InputError("A .weights file has no dataset of its own. Name one with --data.")
-        if is_run and Path(changes.get("data", own.data)).resolve() == Path(own.data).resolve():
-            config = override(own, changes)
-            return config, Shelf(config.source), self.split or own.eval_split
-        config = override(own, {"format": "auto", "images": ""} | changes)
-        shelf = Shelf(config.source)
-        # A run may have held its split out of this same data, in another place.
-        return config, shelf, self.split or ("val" if is_run else shelf.usual_split)

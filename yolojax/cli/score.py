@@ -8,7 +8,7 @@ from yolojax.cli import console, scores
 from yolojax.cli.overrides import ScoreFlags, given
 from yolojax.config import Config, override
 from yolojax.data.fitness import require_objects
-from yolojax.data.sources import Shelf
+from yolojax.data.sources import StoredDataset
 from yolojax.metrics.detection_files import read_detections
 from yolojax.metrics.identities import Identities
 from yolojax.metrics.scoring import Rules, evaluate
@@ -27,24 +27,30 @@ class Score:
     """The split that the detections are for. Unset: the dataset's only one, or else val."""
     threshold: float | None = None
     """Match at this one overlap, not at 0.50 to 0.95."""
+    first_class: int | None = None
+    """Take category ids as the dataset's classes in order, counted from this: 0 or 1."""
     json: bool = False
     """Print the result as one JSON object."""
     overrides: ScoreFlags
 
     def execute(self) -> int:
         config = override(Config(), given(self.overrides) | {"data": self.data})
-        rules, shelf = Rules(config.protocol, config.measure, self.threshold), Shelf(config.source)
-        split = self.split or shelf.usual_split
-        dataset = shelf.read([split], pixels=False, every_class=True)
+        rules, stored = (
+            Rules(config.protocol, config.measure, self.threshold),
+            StoredDataset(config.source),
+        )
+        split = self.split or stored.usual_split
+        dataset = stored.read([split], pixels="unused", every_class=True)
         require_objects(dataset, split)
-        examples = dataset.splits[split]
-        detections = read_detections(self.detections, Identities(dataset, split))
+        examples, known = dataset.splits[split], Identities(dataset, split, self.first_class)
+        detections = read_detections(self.detections, known)
 
         console.show_dataset(self.data, dataset)
         console.say(
             f"{self.detections}: {len(detections.image):,} detections, in "
             f"{len(set(detections.image.tolist())):,} of the {len(examples):,} images"
         )
+        console.say("  Images joined by {images}, classes by {classes}".format(**known.joined_by))
         evaluation = evaluate(detections, ground_truth(examples), dataset.classes, rules)
         if self.json:
             print(

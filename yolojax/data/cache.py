@@ -27,7 +27,10 @@ _CLOCK_TICK_NS = 2 * 10**9  # The coarsest in use, FAT's.
 
 def stamp(file: str) -> Stamp | None:
     """Changes whenever the file does; None while a change could still fall in the same tick."""
-    status = os.stat(file)  # noqa: PTH116 - A Path costs more than this.
+    try:
+        status = os.stat(file)  # noqa: PTH116 - A Path costs more than this.
+    except OSError:
+        return None  # Reading the file will say why.
     if time.time_ns() - status.st_mtime_ns < _CLOCK_TICK_NS:
         return None
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns

@@ -6,20 +6,22 @@ from dataclasses import replace
 import numpy as np
 
 from yolojax.config import Source
+from yolojax.data.formats.folders import real_places
 from yolojax.data.records import Dataset, Example, column
-from yolojax.data.sources import Shelf
+from yolojax.data.sources import StoredDataset
 from yolojax.errors import InputError
 
 
 def open_for_training(source: Source, eval_split: str) -> Dataset:
     """Open two splits, and refuse a pair that would give a meaningless score."""
     train_split = source.train_split
-    dataset = Shelf(source).read([train_split, eval_split])
+    dataset = StoredDataset(source).read([train_split, eval_split])
     train, held_out = dataset.splits[train_split], dataset.splits[eval_split]
     for split in (train_split, eval_split):
         require_objects(dataset, split)
-    trained_on = {each.picture.place for each in train}
-    if shared := [each.name for each in held_out if each.picture.place in trained_on]:
+    trained_on = set(real_places(each.picture.place for each in train))
+    scored = zip(held_out, real_places(each.picture.place for each in held_out), strict=True)
+    if shared := [each.name for each, place in scored if place in trained_on]:
         raise InputError(
             f"{len(shared):,} images, such as {shared[0]!r}, are in both the training split "
             f"{train_split!r} and the scored split {eval_split!r}. "

@@ -5,11 +5,13 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Protocol
 
 import numpy as np
 from jaxtyping import Bool, Float, Int, UInt8
 
+from yolojax.config import FormatName
 from yolojax.geometry import corners
 
 Identifier = int | str
@@ -73,6 +75,9 @@ class Dataset:
     """What COCO results call each class; None if the labels only name them."""
     notes: tuple[str, ...] = ()
     """What the reader repaired or found odd, for the user to see."""
+    format: FormatName = "auto"
+    places: tuple[Path, ...] = ()
+    """The files or folders in which the format was recognised."""
 
     @cached_property
     def fingerprint(self) -> str:

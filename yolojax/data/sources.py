@@ -9,20 +9,21 @@ import numpy as np
 from yolojax.config import BUILTIN_SHAPES, Source
 from yolojax.data import shapes, splits
 from yolojax.data.formats.discovery import Catalogue, discover
-from yolojax.data.formats.reading import Part, Reading, repeats
+from yolojax.data.formats.folders import real_places
+from yolojax.data.formats.reading import Part, Pixels, Reading
 from yolojax.data.records import Dataset, Example, Identifier
-from yolojax.errors import InputError
+from yolojax.errors import InputError, repeats
 
 HELD_OUT = "There is no separate validation split"
 
 
-class Shelf:
+class StoredDataset:
     """A dataset that has been found, and whose splits can be read."""
 
     def __init__(self, source: Source) -> None:
         self._source = source
-        self._stored: Catalogue = (
-            {"": shapes.SPLITS}
+        self._format, self._places, self._stored = (
+            Catalogue("auto", [], {"": shapes.SPLITS})
             if source.data == BUILTIN_SHAPES
             else discover(source.data, source.format)
         )
@@ -44,7 +45,7 @@ class Shelf:
         return is_validation and not splits.resolve(split, self._stored)
 
     def read(
-        self, names: Sequence[str], *, pixels: bool = True, every_class: bool = False
+        self, names: Sequence[str], *, pixels: Pixels = "needed", every_class: bool = False
     ) -> Dataset:
         """Read and check the named splits; `Reading` describes the options."""
         source = self._source
@@ -73,8 +74,9 @@ class Shelf:
                 f"images of {source.train_split} are held out, by holdout_seed "
                 f"{source.holdout_seed}"
             )
+        named: dict[str, Sequence[Example]] = {name: examples[name] for name in names}
         return Dataset(
-            classes, {name: examples[name] for name in names}, category_ids, tuple(notes)
+            classes, named, category_ids, tuple(notes), self._format, tuple(self._places)
         )
 
     def _title(self, key: tuple[str, str]) -> str:
@@ -105,7 +107,7 @@ def _join(parts: dict[str, Part], classes: tuple[str, ...]) -> list[Example]:
             examples += [replace(each, labels=labels[each.labels]) for each in part.examples]
     if len(parts) > 1:
         joined = " and ".join(parts)
-        if repeated := repeats([each.picture.place for each in examples]):
+        if repeated := repeats(real_places(each.picture.place for each in examples)):
             raise InputError(f"{joined} both have {repeated[0]}. Join splits that are separate.")
         is_labelled = {any(len(each.boxes) for each in part.examples) for part in parts.values()}
         if len(is_labelled) > 1:

@@ -9,9 +9,8 @@ import numpy as np
 
 from yolojax.config import Source
 from yolojax.data.fitness import copies
-from yolojax.data.formats.reading import NoImages
 from yolojax.data.records import Dataset, Example, column, owners
-from yolojax.data.sources import HELD_OUT, Shelf
+from yolojax.data.sources import HELD_OUT, StoredDataset
 from yolojax.data.splits import role
 from yolojax.geometry import corners
 
@@ -41,17 +40,13 @@ class Shared(NamedTuple):
     """Each image's name in the two splits."""
 
 
-def open_everything(source: Source, pixels: bool) -> Dataset:
+def open_everything(source: Source, labels_only: bool) -> Dataset:
     """All the stored splits. Labels that come without any images are still worth a look."""
-    shelf, notes = Shelf(source), []
-    try:
-        dataset = shelf.read(shelf.split_names, pixels=pixels)
-    except NoImages as error:
-        dataset = shelf.read(shelf.split_names, pixels=False)
-        notes.append(f"Only the labels were checked. {error}")
-    if "val" not in map(role, shelf.split_names):
-        notes.append(f"{HELD_OUT}, so training will hold one out")
-    return replace(dataset, notes=(*dataset.notes, *notes))
+    stored = StoredDataset(source)
+    dataset = stored.read(stored.split_names, pixels="unused" if labels_only else "if_present")
+    if "val" in map(role, stored.split_names):
+        return dataset
+    return replace(dataset, notes=(*dataset.notes, f"{HELD_OUT}, so training will hold one out"))
 
 
 def statistics(examples: Sequence[Example], classes: Sequence[str]) -> Statistics:

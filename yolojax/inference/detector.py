@@ -65,7 +65,7 @@ class Detector:
     def predict(
         self, pictures: Sequence[Picture], changes: Mapping[str, Any], on_progress: OnProgress
     ) -> Predictions:
-        model, variables, anchors, _, config, _ = self.trained
+        model, variables, anchors, _, config, *_ = self.trained
         most = _CPU_BATCH if self._devices[0].platform == "cpu" else _ACCELERATOR_BATCH
         each = min(most, -(-len(pictures) // len(self._devices)))
         config = override(config, changes)

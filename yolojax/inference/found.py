@@ -10,9 +10,9 @@ import numpy as np
 from PIL import Image
 
 from yolojax.data.drawing import draw_boxes
+from yolojax.data.formats.folders import DRAWN
 from yolojax.data.image_files import IMAGE_SUFFIXES
 from yolojax.data.records import Picture
-from yolojax.inference.pictures import DRAWN
 
 
 class Detection(NamedTuple):

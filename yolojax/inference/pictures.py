@@ -1,6 +1,5 @@
 """The pictures that a user hands over: files, folders and arrays."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,9 +11,6 @@ from yolojax.data.formats.folders import images_below
 from yolojax.data.image_files import IMAGE_SUFFIXES, ImageFile, inspect_files
 from yolojax.data.records import Picture
 from yolojax.errors import InputError
-
-DRAWN = ".boxes"
-"""Marks the name of a picture with detections drawn on it."""
 
 ImageSource = str | Path | np.ndarray
 
@@ -47,8 +43,7 @@ def open_pictures(sources: Iterable[ImageSource]) -> list[Picture]:
 def _files(path: Path) -> list[str]:
     if not path.is_dir():
         return [str(path)]
-    files = [file for file in images_below(path) if not re.search(rf"\{DRAWN}\.\w+$", file)]
-    if not files:
+    if not (files := images_below(path)):
         raise InputError(f"{path} has no images ending in {', '.join(IMAGE_SUFFIXES)}.")
     return files
 

@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 
 from yolojax.data.class_names import is_coco
-from yolojax.data.formats.coco_json import Category, Image, Xywh, places, read_json, to_corners
+from yolojax.data.formats.coco_json import Category, Image, Xywh, read_json, rows_of, to_corners
 from yolojax.data.records import Identifier
 from yolojax.metrics.identities import Identities, checked_detections
 from yolojax.metrics.tables import Detections
@@ -35,7 +35,7 @@ def read_coco_results(file: Path, known: Identities) -> Detections:
 
     image_ids = [each.image_id for each in results]
     if tables.images:
-        rows = places(image_ids, tables.images, "image", file)
+        rows = rows_of(image_ids, tables.images, "image", file)
         image = known.images_by_name([tables.images[row].file_name for row in rows], file)
     elif all(each.file_name for each in results):
         image = known.images_by_name([each.file_name for each in results], file)
@@ -44,7 +44,7 @@ def read_coco_results(file: Path, known: Identities) -> Detections:
 
     category_ids = [each.category_id for each in results]
     if tables.categories:
-        rows = places(category_ids, tables.categories, "category", file)
+        rows = rows_of(category_ids, tables.categories, "category", file)
         labels = known.labels_by_name([tables.categories[row].name for row in rows], file)
     elif all(each.category_name for each in results):
         labels = known.labels_by_name([each.category_name for each in results], file)

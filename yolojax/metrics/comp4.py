@@ -7,9 +7,9 @@ from urllib.parse import quote, unquote
 
 import numpy as np
 
-from yolojax.data.formats.reading import repeats
+from yolojax.data.formats.objects import are_fractions
 from yolojax.data.formats.voc_xml import PIXEL_OFFSET
-from yolojax.errors import InputError
+from yolojax.errors import InputError, repeats
 from yolojax.metrics.identities import Identities, checked_detections
 from yolojax.metrics.tables import Detections
 from yolojax.text_files import numbered_lines, read_text
@@ -39,7 +39,7 @@ def _read_class(file: Path, name: str, known: Identities) -> Detections:
             ) from None
         images.append(image)
     numbers = np.reshape(rows, (-1, 5))
-    if len(rows) and numbers[:, 1:].max() <= 1 and (numbers[:, 1:] % 1).any():
+    if are_fractions(numbers[:, 1:]):
         raise InputError(f"{file} has boxes in fractions of the image. VOC's are in pixels.")
     labels = known.labels_by_name([name][: len(rows)], file).repeat(len(rows))
     return checked_detections(

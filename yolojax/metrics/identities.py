@@ -9,10 +9,10 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from yolojax.data.class_names import find_classes
-from yolojax.data.formats.folders import parted, stem
-from yolojax.data.formats.reading import repeats
+from yolojax.data.formats.folders import folder_and_name, stem
 from yolojax.data.records import Dataset, Identifier
-from yolojax.errors import InputError, suggest
+from yolojax.data.splits import is_role, role
+from yolojax.errors import InputError, repeats, suggest
 from yolojax.metrics.tables import Detections
 
 _Key = TypeVar("_Key", bound=Hashable)
@@ -21,8 +21,11 @@ _Key = TypeVar("_Key", bound=Hashable)
 class Identities:
     """Each method refuses what is not the split's own, and names `source` in saying so."""
 
-    def __init__(self, dataset: Dataset, split: str) -> None:
+    def __init__(self, dataset: Dataset, split: str, first_class: int | None = None) -> None:
+        """`first_class` says that category ids count the dataset's classes from that number."""
         self.dataset, self.split, self.examples = dataset, split, dataset.splits[split]
+        self._first_class = first_class
+        self.joined_by = {"images": "name", "classes": "name"}
 
     @cached_property
     def names(self) -> list[str]:
@@ -33,12 +36,21 @@ class Identities:
         return self._unique([each.image_id for each in self.examples], "id")
 
     def images_by_name(self, names: Sequence[str], source: Path) -> Int[np.ndarray, " n"]:
-        """A name may come with a folder and an extension."""
+        """A name may come with an extension, and with a folder that is not another split's."""
         place_of = {name: place for place, name in enumerate(self.names)}
+        folder_of: dict[int, str] = {}
 
         def find(name: str) -> int | None:
-            forms = name, stem(name), parted(name)[1], stem(parted(name)[1])
-            return next((place_of[form] for form in forms if form in place_of), None)
+            parts = name.replace("\\", "/").split("/")
+            tails = ("/".join(parts[start:]) for start in range(len(parts)))
+            forms = (form for tail in tails for form in (tail, stem(tail)))
+            place = next((place_of[form] for form in forms if form in place_of), None)
+            if place is None or not (folder := folder_and_name(name)[0]):
+                return place
+            own = _roles(f"{self.split}/{self.examples[place].picture.place}".split("/"))
+            # Any dataset without splits is called train, whatever its folder was called.
+            fits = role(self.split) == "train" or _roles(parts[-3:-1]) <= own
+            return place if fits and folder_of.setdefault(place, folder) == folder else None
 
         return self._images(names, find, source)
 
@@ -46,6 +58,7 @@ class Identities:
         place_of = {str(image_id): place for place, image_id in enumerate(self.image_ids)}
         if any(isinstance(each, str) and each not in place_of for each in set(ids)):
             return self.images_by_name(list(map(str, ids)), source)
+        self.joined_by["images"] = "id"
         return self._images(ids, lambda each: place_of.get(str(each)), source)
 
     def labels_by_name(self, names: Sequence[str], source: Path) -> Int[np.ndarray, " n"]:
@@ -59,18 +72,29 @@ class Identities:
         return np.array([label_of[name] for name in names], int)
 
     def labels_by_id(self, ids: Sequence[Identifier], source: Path) -> Int[np.ndarray, " n"]:
-        label_of = {str(each): n for n, each in enumerate(self.dataset.category_ids or ())}
-        unknown = sorted((each for each in set(ids) if str(each) not in label_of), key=str)
+        distinct, first = set(ids), self._first_class
+        own = self.dataset.category_ids or ()
+        counted = range(first or 0, (first or 0) + len(self.dataset.classes))
+        label_of = {str(each): n for n, each in enumerate(own if first is None else counted)}
+        unknown = sorted((each for each in distinct if str(each) not in label_of), key=str)
         if any(isinstance(each, str) and not each.isdecimal() for each in unknown):
             return self.labels_by_name(list(map(str, ids)), source)
+        mend = (
+            "Give each detection a category_name, or, if the ids count the dataset's classes in "
+            "order, say from where with --first-class 0 or 1."
+        )
         if unknown:
-            own = f"ids, {', '.join(label_of)}" if label_of else "labels, which have only names"
+            known = f"ids, {', '.join(label_of)}" if label_of else "labels, which have only names"
             raise InputError(
                 f"{source} has the category_id {unknown[0]!r}, which is not in the dataset's "
-                f"{own}. Score it against the labels that it was made for, or give each "
-                "detection a category_name."
+                f"{known}. Check --data. {mend}"
             )
-        found = {each: label_of[str(each)] for each in set(ids)}
+        # Outside COCO's format the labels state no ids, and tools that export them differ.
+        is_counted = self.dataset.format != "coco" and own == tuple(counted)
+        if is_counted and first is None and "0" not in map(str, distinct):
+            raise InputError(f"{source} has no category_id 0, so it may count from 1. {mend}")
+        self.joined_by["classes"] = "id"
+        found = {each: label_of[str(each)] for each in distinct}
         return np.array([found[each] for each in ids], int)
 
     def _images(
@@ -93,6 +117,11 @@ class Identities:
                 "file of detections cannot tell them apart. Rename one."
             )
         return values
+
+
+def _roles(folders: Sequence[str]) -> set[str | None]:
+    found = {role(each) for each in folders if is_role(each)}
+    return found | {"train", "val"} if "trainval" in found else found
 
 
 def checked_detections(

@@ -27,6 +27,8 @@ class Trained(NamedTuple):
     config: Config
     """A run's own settings; for Darknet's files, the defaults."""
     notes: tuple[str, ...] = ()
+    fingerprint: str = ""
+    """Of the data that a run trained on and scored."""
 
 
 def read_run(path: Path) -> Trained:
@@ -49,6 +51,7 @@ def read_run(path: Path) -> Trained:
         tuple(record["data"]["classes"]),
         override(config, {"augment.sizes": ()}),
         notes=(unfinished,) if step < config.steps else (),
+        fingerprint=folder.fingerprint(),
     )
 
 

@@ -10,11 +10,13 @@ import numpy as np
 
 from yolojax.data import class_names
 from yolojax.data.formats import folders
-from yolojax.data.formats.coco_json import Category, Image, Xywh, places, read_json, to_corners
-from yolojax.data.formats.reading import Objects, Part, Reading, SplitReader, repeats
+from yolojax.data.formats.coco_json import Category, Image, Xywh, read_json, rows_of, to_corners
+from yolojax.data.formats.objects import Objects, to_examples
+from yolojax.data.formats.pictures import ImageList, open_listed
+from yolojax.data.formats.reading import Part, Reading, SplitReader
 from yolojax.data.records import Identifier
 from yolojax.data.splits import is_role, role
-from yolojax.errors import InputError
+from yolojax.errors import InputError, repeats
 
 _OTHER_TASKS = ("captions_", "person_keypoints_", "panoptic_", "stuff_")
 
@@ -43,8 +45,6 @@ def recognise(path: Path) -> list[Path]:
 def splits(path: Path) -> dict[str, SplitReader]:
     files = [path] if path.is_file() else _label_files(path)
     names = list(map(_split_name, files))
-    if len(files) == 1 and not role(names[0]):
-        names = ["train"]
     repeated = repeats(names)
     return {
         f"{name}-{file.stem}" if name in repeated else name: partial(_read, file)
@@ -72,8 +72,9 @@ def _has_images(file: Path) -> bool:
 
 def _split_name(file: Path) -> str:
     name = re.sub(r"^(instances|image_info)_", "", file.stem)
-    in_split = (each.name for each in file.absolute().parents[:2] if is_role(each.name))
-    return name if role(name) else next(in_split, name)
+    folder = file.absolute().parent
+    holder = folder.parent if folder.name.lower() == "annotations" else folder
+    return holder.name if is_role(holder.name) and not role(name) else name
 
 
 def _read(file: Path, reading: Reading) -> Part:
@@ -86,16 +87,15 @@ def _read(file: Path, reading: Reading) -> Part:
     # In order of id, which is how pycocotools settles equal scores.
     images = sorted(labels.images, key=lambda each: (isinstance(each.id, str), each.id))
     categories = _categories(labels)
-    image = places([each.image_id for each in annotations], images, "image", file)
-    label = places([each.category_id for each in annotations], categories, "category", file)
+    image = rows_of([each.image_id for each in annotations], images, "image", file)
+    label = rows_of([each.category_id for each in annotations], categories, "category", file)
 
-    paths = [each.file_name for each in images]
-    pictures = reading.pictures(
-        paths,
+    paths, split = [each.file_name for each in images], _split_name(file)
+    pictures = open_listed(
+        ImageList(file, split, paths, folders.image_folders(file.parent, split)),
         [(each.width, each.height) if each.width and each.height else None for each in images],
-        folders.image_folders(file.parent, _split_name(file)),
-        file,
         lambda number: f"{file}, image {images[number].id!r}",
+        reading,
     )
     order = np.argsort(image, kind="stable")
     objects = Objects(
@@ -113,7 +113,9 @@ def _read(file: Path, reading: Reading) -> Part:
     return Part(
         class_names.checked([each.name for each in categories], file),
         tuple(each.id for each in categories),
-        reading.examples(folders.short_names(paths), pictures, objects, image_ids, repair=False),
+        to_examples(
+            folders.short_names(paths), pictures, objects, reading, image_ids, repair=False
+        ),
     )
 
 

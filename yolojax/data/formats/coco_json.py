@@ -13,9 +13,9 @@ import msgspec
 import numpy as np
 from jaxtyping import Float, Int
 
-from yolojax.data.formats.reading import repeats
+from yolojax.data.formats.objects import are_fractions
 from yolojax.data.records import Identifier
-from yolojax.errors import InputError
+from yolojax.errors import InputError, repeats
 from yolojax.text_files import read_bytes
 
 Xywh = tuple[float, float, float, float]
@@ -46,12 +46,12 @@ def read_json(file: Path, kind: Any) -> Any:
 
 def to_corners(boxes: list[Xywh], file: Path) -> Float[np.ndarray, "n 4"]:
     xywh = np.fromiter(itertools.chain.from_iterable(boxes), float).reshape(-1, 4)
-    if len(xywh) and xywh.max() <= 1 and (xywh != xywh.round()).any():
+    if are_fractions(xywh):
         raise InputError(f"{file} has boxes in fractions of the image. COCO's are in pixels.")
     return np.hstack([xywh[:, :2], xywh[:, :2] + xywh[:, 2:]])
 
 
-def places(
+def rows_of(
     ids: Sequence[Identifier], table: Sequence[Image | Category], kind: str, file: Path
 ) -> Int[np.ndarray, " annotations"]:
     """The row of `table` that each annotation's id refers to."""

@@ -1,5 +1,7 @@
 """Finding files where exports really leave them, whatever paths their lists still hold."""
 
+import functools
+import itertools
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
@@ -9,6 +11,9 @@ from yolojax.data.splits import is_role, role
 from yolojax.errors import InputError
 
 IMAGE_FOLDERS = ("jpegimages", "images", "imgs", "img")
+
+DRAWN, SAMPLES = ".boxes", ".samples"
+"""These end the stems of the pictures that yolojax draws, which are nobody's data."""
 
 
 def _entries(folder: Path, wanted: Callable[[str], object]) -> list[os.DirEntry[str]]:
@@ -47,16 +52,39 @@ def files(folder: Path, *suffixes: str) -> list[Path]:
     return [folder / name for name in file_names(folder, suffixes)]
 
 
+def files_below(folder: Path, suffixes: tuple[str, ...], above: Collection[Path] = ()) -> list[str]:
+    if (real := Path(os.path.realpath(folder))) in above:  # A link to a folder that holds it.
+        return []
+    own = [f"{folder}{os.sep}{name}" for name in file_names(folder, suffixes)]
+    below = (files_below(each, suffixes, [*above, real]) for each in subfolders(folder))
+    return list(itertools.chain(own, *below))
+
+
 def images_below(folder: Path) -> list[str]:
-    own = [f"{folder}{os.sep}{name}" for name in file_names(folder, IMAGE_SUFFIXES)]
-    return own + [file for each in subfolders(folder) for file in images_below(each)]
+    found = files_below(folder, IMAGE_SUFFIXES)
+    return [file for file in found if not stem(file).endswith((DRAWN, SAMPLES))]
+
+
+def split_lists(folder: Path) -> list[Path]:
+    """As in train.txt, unless that is the label file of an image called train."""
+    names = (each.name for each in _entries(folder, lambda name: is_role(stem(name))))
+    own = [folder / name for name in names]
+    images = {each.stem for each in own if each.suffix.lower() in IMAGE_SUFFIXES}
+    return [each for each in own if each.suffix.lower() == ".txt" and each.stem not in images]
+
+
+def real_places(places: Iterable[str]) -> list[str]:
+    """One spelling for each file, however its folder was reached."""
+    real_folder = functools.cache(os.path.realpath)
+    return [f"{real_folder(folder)}/{name}" for folder, name in map(os.path.split, places)]
 
 
 def stem(name: str) -> str:
+    """Without its extension."""
     return name.rpartition(".")[0] or name
 
 
-def parted(path: str) -> tuple[str, str]:
+def folder_and_name(path: str) -> tuple[str, str]:
     """Folder and name, of a path that was written on any system."""
     folder, _, name = path.replace("\\", "/").rpartition("/")
     return folder, name
@@ -64,7 +92,7 @@ def parted(path: str) -> tuple[str, str]:
 
 def short_names(paths: Sequence[str]) -> list[str]:
     """The files' stems, with as much of their paths as it takes to tell them apart."""
-    stems = [stem(parted(path)[1]) for path in paths]
+    stems = [stem(folder_and_name(path)[1]) for path in paths]
     if len(set(stems)) == len(stems):
         return stems
     paths = [path.replace("\\", "/") for path in paths]
@@ -103,19 +131,31 @@ class Listing:
 
 
 def relocations(stated: str, bases: Iterable[Path]) -> Iterator[Path]:
-    """Where a path may lie now: as stated, then with ever more of its start left off."""
-    parts, bases = PurePosixPath(stated.replace("\\", "/")).parts, list(bases)
-    for start in range(max(len(parts), 1)):
-        for base in bases:
-            yield base.joinpath(*parts[start:])
+    """Where a path may lie now: as stated, or in a base with ever more of its start left off.
+
+    A split's name, as in test/images, is never left off: what remains would be another split.
+    """
+    parts = PurePosixPath(stated.replace("\\", "/")).parts
+    shortest = 2 if len(parts) > 1 and is_role(parts[-2]) and not role(parts[-1]) else 1
+    tails = [parts[start:] for start in range(1, len(parts) - shortest + 1)]
+    for base in bases:
+        yield base.joinpath(*parts)
+        yield from (base.joinpath(*tail) for tail in tails if ".." not in tail)
+
+
+def split_images(holder: Path, split: str) -> Iterator[Path]:
+    """Where a folder may keep a split's images. Another split's subfolder is never offered."""
+    others = split_folders(holder)
+    named = [each for each in others if each.name in split]
+    alike = [each for each in others if role(each.name) == role(split)]
+    for folder in (holder / split, *named, *alike):
+        yield from (folder, *subfolders(folder, IMAGE_FOLDERS))
+    yield holder
 
 
 def image_folders(labels: Path, split: str) -> Iterator[Path]:
     """The usual places for the images of the labels in a folder, nearest first."""
-    own_role = role(split)
+    yield from subfolders(labels, ["data"])  # FiftyOne's name for them.
     for base in (labels, *labels.absolute().parents[:2]):
         for holder in (*subfolders(base, IMAGE_FOLDERS), base):
-            yield holder / split
-            yield from (each for each in split_folders(holder) if each.name in split)
-            yield from (each for each in split_folders(holder) if role(each.name) == own_role)
-            yield holder
+            yield from split_images(holder, split)

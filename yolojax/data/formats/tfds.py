@@ -10,7 +10,9 @@ from jaxtyping import UInt8
 
 from yolojax.data import cache, class_names
 from yolojax.data.formats import folders
-from yolojax.data.formats.reading import Objects, Part, Reading, SplitReader
+from yolojax.data.formats.objects import Objects, image_sides, to_examples
+from yolojax.data.formats.pictures import count_conversions
+from yolojax.data.formats.reading import Part, Reading, SplitReader
 from yolojax.data.formats.voc_xml import PIXEL_OFFSET
 from yolojax.data.image_files import Inspection, decode, inspect
 from yolojax.errors import InputError
@@ -126,14 +128,14 @@ def _read(folder: Path, split: str, reading: Reading) -> Part:
     features = _builder(folder).info.features["objects"]
     classes = class_names.checked(features["label"].names, folder)
     pictures = [Record(folder, split, e.index_in_split, *e.inspection[:3]) for e in entries]
-    reading.count_conversions([each.place for each in pictures], [e.inspection for e in entries])
+    count_conversions([each.place for each in pictures], [e.inspection for e in entries], reading)
 
     columns = {
         name: np.array([value for each in entries for value in each.objects[name]])
         for name in entries[0].objects
     }
     image = np.repeat(np.arange(len(entries)), [len(each.objects["label"]) for each in entries])
-    sides = np.array([(each.width, each.height) * 2 for each in pictures])[image]
+    sides = image_sides(pictures)[image]
     boxes = (columns["bbox"].reshape(-1, 4)[:, [1, 0, 3, 2]] * sides).round(_DECIMALS)
     is_voc, is_coco = "is_difficult" in columns, "is_crowd" in columns
     objects = Objects(
@@ -151,5 +153,5 @@ def _read(folder: Path, split: str, reading: Reading) -> Part:
         )
     names = folders.short_names([each.name or f"{split}-{each.index_in_split}" for each in entries])
     image_ids = [each.image_id for each in entries if each.image_id is not None]
-    examples = reading.examples(names, pictures, objects, image_ids, repair=not is_coco)
+    examples = to_examples(names, pictures, objects, reading, image_ids, repair=not is_coco)
     return Part(classes, class_names.numbered_ids(classes), examples)

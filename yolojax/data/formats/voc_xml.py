@@ -5,7 +5,7 @@ from typing import NamedTuple
 from xml.etree import ElementTree
 
 from yolojax.data.class_names import tidy
-from yolojax.data.formats.reading import Size
+from yolojax.data.formats.pictures import Size
 from yolojax.errors import InputError
 from yolojax.text_files import read_bytes
 

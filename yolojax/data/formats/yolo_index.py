@@ -1,5 +1,7 @@
 """What says where a YOLO dataset's parts are: data.yaml, Darknet's .data, or the folders alone."""
 
+import os
+import posixpath
 import re
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,6 +15,7 @@ from yolojax.errors import InputError
 from yolojax.text_files import numbered_lines, read_bytes, read_text
 
 _YAML = (".yaml", ".yml")
+_NOTHING: tuple[Any, ...] = ("", "null", "~", [])
 NAME_FILES = (".names", "classes.txt", "_darknet.labels")
 
 
@@ -22,8 +25,26 @@ class Index(NamedTuple):
     splits: dict[str, list[str]]
     """The folders or list files of images, as stated."""
     bases: list[Path]
-    """What the stated paths may be relative to."""
+    """What the stated paths may be relative to: its own folder, and perhaps the one above."""
     has_keypoints: bool = False
+
+    def locate(self, stated: str) -> Path | None:
+        spellings = [stated, *(re.sub(r"\bval(id)?\b", word, stated) for word in ("val", "valid"))]
+        options = zip(*(folders.relocations(each, self.bases) for each in spellings), strict=True)
+        found = [place for places in options for place in places if place.exists()]
+        inside = [place for place in found if _is_inside(place, self.bases[0])]
+        if inside and not inside[0].samefile(found[0]):
+            raise InputError(
+                f"{self.file}: {stated!r} leads to {found[0]}, but its own folder has "
+                f"{inside[0]}. If you mean that one, write "
+                f"{inside[0].relative_to(self.bases[0])}; if not, move this file out of the folder."
+            )
+        return next(iter(found), None)
+
+
+def _is_inside(place: Path, folder: Path) -> bool:
+    absolute, around = (Path(os.path.normpath(each.absolute())) for each in (place, folder))
+    return absolute.is_relative_to(around)
 
 
 def recognise(path: Path) -> list[Path]:
@@ -40,18 +61,26 @@ def read_index(path: Path) -> Index:
             raise InputError(f"{file} and {others[0][1]} name different classes. Keep only one.")
         return Index(file, classes, _folders_by_split(path), [path])
     entries = _read_yaml(path) if path.suffix.lower() in _YAML else _read_darknet_data(path)
-    entries = {key.lower(): value for key, value in entries.items() if value not in ("", "null")}
+    entries = {key.lower(): value for key, value in entries.items() if value not in _NOTHING}
+    root = _as_list(entries.get("path", ""), "path", path)[0]
+    splits = {
+        key: [posixpath.join(root, each) for each in _as_list(value, key, path)]
+        for key, value in entries.items()
+        if is_role(key)
+    }
+    if not splits:
+        raise InputError(f"{path} names no split. Add a line such as `train: images/train`.")
+    index = Index(path, (), splits, [path.parent], "kpt_shape" in entries)
+    # The folder above holds other datasets too, so it is tried only if this one's holds no split.
+    places = (index.locate(each) for own in splits.values() for each in own)
     bases = [path.parent, path.absolute().parent.parent]
-    if isinstance(root := entries.get("path"), str):
-        bases = [*filter(Path.is_dir, folders.relocations(root, bases)), *bases]
+    if not any(place and _is_inside(place, path.parent) for place in places):
+        index = index._replace(bases=bases)
     classes = _classes(entries.get("names"), path, bases)
     count = entries.get("nc", entries.get("classes"))
     if count not in (None, str(len(classes))):
         raise InputError(f"{path} counts {count} classes but names {len(classes)}. Correct one.")
-    splits = {key: _as_list(value, key, path) for key, value in entries.items() if is_role(key)}
-    if not splits:
-        raise InputError(f"{path} names no split. Add a line such as `train: images/train`.")
-    return Index(path, classes, splits, bases, "kpt_shape" in entries)
+    return index._replace(classes=classes)
 
 
 def _states_splits(file: Path) -> bool:
@@ -69,6 +98,8 @@ def _name_files(root: Path) -> list[Path]:
 def _folders_by_split(root: Path) -> dict[str, list[str]]:
     images = folders.subfolders(root, folders.IMAGE_FOLDERS)
     named = [each for parent in (root, *images) for each in folders.split_folders(parent)]
+    if not named and (lists := folders.split_lists(root)):
+        return {file.stem: [file.name] for file in lists}
     by_split = {each.name: each for each in named} or {"train": next(iter(images), root)}
     return {
         name: [str(folder.relative_to(root))]
