@@ -22,6 +22,7 @@ from yolojax.recipes import DARKNET
 from yolojax.training.optimizer import rates_at
 from yolojax.training.parallel import parallel_train_step, plan_layout, replicate
 from yolojax.training.setup import choose_anchors, make_objective
+from yolojax.training.starting_point import StartingPoint
 from yolojax.training.state import initial_state
 
 CONFIG = override(DARKNET, {"batch_size": 4, "micro_batches": 1, "augment.sizes": ()})
@@ -34,7 +35,7 @@ def first_update(device_count: int, *, reverse: bool = False) -> Float[np.ndarra
     examples = StoredDataset(CONFIG.source).read(["val"]).splits["val"]
     model = YOLOv3(Architecture(CLASSES), CONFIG.model)
     devices = tuple(jax.local_devices()[:device_count])
-    objective = make_objective(CONFIG, choose_anchors(CONFIG, model.architecture, examples))
+    objective = make_objective(CONFIG, choose_anchors(CONFIG, StartingPoint(model, {}), examples))
     start = initial_state(CONFIG, model, objective.box_term)
     before, _ = ravel_pytree(start.variables["params"])
     train_step = parallel_train_step(model, CONFIG.optimizer.name, plan_layout(CONFIG, devices))

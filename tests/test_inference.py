@@ -90,6 +90,28 @@ def test_an_unlabelled_split_gets_files_and_no_score(run, data, command, tmp_pat
     assert "val0 " in (tmp_path / "out/comp4/comp4_det_val_dog.txt").read_text()
 
 
+def test_a_copy_of_the_data_is_scored_on_the_runs_own_split(command, tmp_path):
+    root = write_voc(tmp_path / "data")
+    (root / "ImageSets/Main/test.txt").write_text("val0\nval1")
+    (root / "ImageSets/Main/val.txt").write_text("val2\nval3\nval4")
+    changes = {"data": str(root), "train_split": "trainval", "eval_split": "test"}
+    train(override(TINY, changes), tmp_path / "run", devices=jax.devices()[:1])
+    flags = "eval", tmp_path / "run", "--data", root.rename(tmp_path / "moved"), "--json"
+    assert command(*flags)["split"] == "test"
+    assert "trained on the split 'trainval'" in command(*flags, "--split", "val")["notes"][0]
+
+
+def test_a_held_out_split_is_never_drawn_again_from_other_images(command, tmp_path):
+    root, run = write_voc(tmp_path / "data"), tmp_path / "run"
+    shutil.rmtree(root / "ImageSets")
+    train(override(TINY, {"data": str(root)}), run, devices=jax.devices()[:1])
+    assert command("eval", run, "--json")["images"] == 3
+    assert command("eval", run, "--split", "train", "--json")["images"] == 10
+    assert "could have images that the run trained on" in command("eval", run, "--holdout-seed", 1)
+    (root / "Annotations/train0.xml").unlink()
+    assert "could have images that the run trained on" in command("eval", run)
+
+
 def test_an_export_detects_what_its_run_does(run, data, command, tmp_path):
     command("export", run, "--out", tmp_path / "v1.2.weights")
     image = data / "JPEGImages/train0.png"
@@ -108,8 +130,9 @@ def test_detect_finds_the_objects_and_touches_no_original(run, data, pets, comma
     for folder in ("a", "b"):
         (tmp_path / folder).mkdir()
         shutil.copy(data / "JPEGImages/train0.png", tmp_path / folder / "same.png")
+    named = tmp_path / "b/../a/same.png", tmp_path
     for _ in range(2):  # The second time, the drawings lie among the images.
-        found = command("detect", run, tmp_path, "--out", tmp_path, "--json")["detections"]
+        found = command("detect", run, *named, "--out", tmp_path, "--json")["detections"]
         assert [Path(each["image"]).parent.name for each in found] == list("aabb")
     boxes = [each["box"] for each in sorted(found[:2], key=lambda each: each["label"])]
     assert iou(np.array(boxes), pets.splits["train"][0].boxes).min() > 0.6
@@ -134,6 +157,10 @@ def test_the_manuals_three_lines_run_and_an_array_is_like_its_file(
     detector, pixels = load(run), np.asarray(Image.open("cells.png"))
     assert detector.detect(pixels).detections == names["found"].detections != []
     assert detector.detect(pixels, min_score=0.99999).detections == []
+    eager = load(run, settings={"nms.score_threshold": 1e-4, "nms.max_detections": 3}).detect(
+        pixels
+    )
+    assert (len(eager.detections), eager.truncated, names["found"].truncated) == (3, True, False)
     with pytest.raises(InputError, match="uint8 RGB"):
         detector.detect(pixels / 255)
     with pytest.raises(InputError, match="Only size and nms"):

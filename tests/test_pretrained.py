@@ -16,11 +16,12 @@ from yolojax.config import override
 from yolojax.errors import InputError
 from yolojax.models import pretrained_files
 from yolojax.models.architecture import RESNETS, Architecture, Backbone
-from yolojax.models.darknet.weights import write_weights
+from yolojax.models.darknet.weights import layout, write_weights
 from yolojax.models.initial_weights import initial_variables
 from yolojax.models.variables import merge
 from yolojax.models.yolov3 import YOLOv3
 from yolojax.training.loop import train
+from yolojax.training.setup import choose_anchors
 from yolojax.training.starting_point import starting_point
 from yolojax.training.trained import read_run
 
@@ -30,7 +31,8 @@ TIMM = np.load(REFERENCES / "timm.npz")
 
 def start_from(file, classes=2, **model):
     changes = {f"model.{name}": value for name, value in {"pretrained": str(file), **model}.items()}
-    return starting_point(override(TINY, changes).model, classes)
+    names = list(map(str, range(classes))) if isinstance(classes, int) else classes
+    return starting_point(override(TINY, changes).model, names)
 
 
 def write_timm(folder, name, edit=lambda tensors: tensors):
@@ -151,6 +153,22 @@ def test_a_detector_loses_its_output_layers_only_to_another_class_count(tmp_path
         start_from(file, 5, backbone="darknet53")
 
 
+def test_pretrained_output_layers_keep_their_anchors_unless_told_otherwise(tmp_path, pets):
+    write_darknet(file := tmp_path / "w", network(5, TINY.model))
+    kept, fresh, examples = start_from(file, 5), start_from(file, 2), pets.splits["train"]
+    assert choose_anchors(TINY, kept, examples)[-1].tolist() == [373, 326]
+    assert choose_anchors(TINY, fresh, examples).max() < 32
+    assert choose_anchors(override(TINY, {"anchors": "fit"}), kept, examples).max() < 32
+
+
+def test_a_layer_that_the_file_lacks_is_never_frozen(tmp_path):
+    model = network(2, TINY.model)
+    write_darknet(tmp_path / "w", model, sum(each.size for each in layout(model)[:3]))
+    assert start_from(tmp_path / "w", frozen_stages=2).pretrained
+    with pytest.raises(InputError, match=r"stage3\w+ would be frozen with random weights"):
+        start_from(tmp_path / "w", frozen_stages=3)
+
+
 @pytest.fixture(scope="module")
 def config(tmp_path_factory):
     data = write_voc(tmp_path_factory.mktemp("data"))
@@ -205,8 +223,16 @@ def test_a_cfg_trains_on_other_classes_and_then_starts_another_run(config, tmp_p
     first = read_run(tmp_path / "run")
     assert (first.model.architecture.classes, first.anchors.shape) == (3, (3, 2))
 
-    second = start_from(tmp_path / "run", 2)
-    assert_holds(second, flatten_dict(first.variables), lambda key: "output" not in key[2])
+    for classes in (2, first.classes[::-1]):
+        second = start_from(tmp_path / "run", classes)
+        assert_holds(second, flatten_dict(first.variables), lambda key: "output" not in key[2])
+        assert second.anchors is None
+    same = start_from(tmp_path / "run", first.classes)
+    assert_array_equal(choose_anchors(config, same, []), first.anchors)
+    with pytest.raises(InputError, match=r"Leave model\.backbone and model\.head unset"):
+        start_from(tmp_path / "run", head="spp")
+    with pytest.raises(InputError, match="layer0 would be frozen with random weights"):
+        start_from("", cfg=str(cfg))
     cfg.write_text(text.replace("mish", "relu"))
     with pytest.raises(InputError, match=r"model\.cfg was"):
         train(override(config, changes), tmp_path / "run")

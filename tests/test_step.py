@@ -11,6 +11,7 @@ from yolojax.detection.objective import yolo_loss
 from yolojax.training.optimizer import rates_at
 from yolojax.training.parallel import parallel_train_step, plan_layout, replicate
 from yolojax.training.setup import choose_anchors, make_objective
+from yolojax.training.starting_point import StartingPoint
 from yolojax.training.state import initial_state
 
 EXAMPLES = read("builtin:shapes", "val").splits["val"]
@@ -19,7 +20,7 @@ CONFIG = override(
     TINY, {"size": 64, "batch_size": 8, "optimizer.name": "sgd", "optimizer.weight_decay": 0}
 )
 OBJECTIVE = make_objective(
-    CONFIG, choose_anchors(CONFIG, network(3, CONFIG.model).architecture, EXAMPLES)
+    CONFIG, choose_anchors(CONFIG, StartingPoint(network(3, CONFIG.model), {}), EXAMPLES)
 )
 BATCH = TrainingBatches(EXAMPLES, CONFIG)(0)
 BATCH.mask[:4] = False  # Whole shards, and a whole micro-batch, have no objects.

@@ -78,11 +78,15 @@ class ModelConfig:
     batch_norm_momentum: BelowOne = 0.99
     """Share of the running statistics that each micro-batch keeps."""
 
+    @property
+    def names_parts(self) -> bool:
+        return (self.backbone, self.head) != ("auto", "yolov3")
+
     @model_validator(mode="after")
     def _settings_agree(self) -> Self:
         if self.frozen_stages and not self.pretrained:
             raise ValueError("frozen_stages would freeze random weights; set model.pretrained too")
-        if self.cfg and (self.backbone, self.head) != ("auto", "yolov3"):
+        if self.cfg and self.names_parts:
             raise ValueError("cfg is a whole network; leave model.backbone and model.head unset")
         return self
 
@@ -223,8 +227,8 @@ class Config:
     """Passes whose gradients are accumulated into one update; more need less memory."""
     size: Side = 416
     """Side of the square input, a multiple of 32; in training too, unless augment.sizes is set."""
-    anchors: Literal["yolov3", "fit"] | tuple[tuple[Positive, Positive], ...] = "yolov3"
-    """The network's own anchors, k-means on the training boxes, or width-height pairs in pixels."""
+    anchors: Literal["auto", "yolov3", "fit"] | tuple[tuple[Positive, Positive], ...] = "yolov3"
+    """The network's own, k-means, or pixel pairs. auto is a pretrained detector's, or else fit."""
     model: ModelConfig = ModelConfig()
     objective: ObjectiveConfig = ObjectiveConfig()
     optimizer: OptimizerConfig = OptimizerConfig()
@@ -358,6 +362,8 @@ def override(config: Config, changes: Mapping[str, Any]) -> Config:
 
 def decisive_settings(config: Config) -> dict[str, Any]:
     """The settings that decide a run's result. The data's place does not; its fingerprint does."""
+    if config.anchors == "auto" and not config.model.pretrained:
+        config = override(config, {"anchors": "fit"})
     return {
         name: value
         for name, value in settings(config).items()

@@ -10,6 +10,7 @@ from yolojax import storage
 from yolojax.cli import console
 from yolojax.cli.model_flags import ModelFlags
 from yolojax.cli.overrides import DetectFlags, given
+from yolojax.data.formats.folders import real_places
 from yolojax.errors import InputError
 
 
@@ -35,7 +36,9 @@ class Detect(ModelFlags):
         from yolojax.inference.found import drawing_files
         from yolojax.inference.pictures import open_pictures
 
-        pictures = open_pictures(dict.fromkeys(self.images))
+        named = open_pictures(self.images)
+        places = real_places(each.place for each in named)
+        pictures = list(dict(zip(places, named, strict=True)).values())
         files = drawing_files(pictures, self.out)
         with console.counting("detecting", len(pictures)) as on_progress:
             found = detector.find(pictures, self.min_score, on_progress)
@@ -49,5 +52,6 @@ class Detect(ModelFlags):
             print(json.dumps({"detections": [{"image": i, **d._asdict()} for i, d in rows]}))
         for image, (label, score, box) in [] if self.json else rows:
             print(f"{image}: {label} {score:.3f} ({', '.join(f'{side:.1f}' for side in box)})")
+        console.show_truncation(sum(each.truncated for each in found))
         console.say(f"{len(rows):,} detections in {len(found):,} images, drawn in {self.out}")
         return 0

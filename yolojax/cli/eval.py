@@ -21,7 +21,7 @@ class Eval(ModelFlags):
     """Score a trained network on a split. A run's own settings are the defaults."""
 
     split: str | None = None
-    """Unset: the one that the run scored, or val; for a .weights file, a dataset's only split."""
+    """Unset: the one that the run scored; or else the dataset's only one, or val."""
     threshold: float | None = None
     """Match at this one overlap, not at 0.50 to 0.95."""
     out: Path | None = None
@@ -48,7 +48,7 @@ class Eval(ModelFlags):
         with console.counting("detecting", len(examples)) as on_progress:
             found = detector.predict([each.picture for each in examples], {}, on_progress)
         detections, evaluation = relabel(found.detections), None
-        console.show_truncation(found.truncated_images)
+        console.show_truncation(truncated := int(found.truncated.sum()))
         if labels_to_find(examples):
             evaluation = evaluate(detections, ground_truth(examples), dataset.classes, rules)
         record = {
@@ -59,7 +59,7 @@ class Eval(ModelFlags):
             "images": len(examples),
             "size": config.size,
             "nms": to_dict(config)["nms"],
-            "truncated_images": found.truncated_images,
+            "truncated_images": truncated,
             "notes": [*detector.trained.notes, *dataset.notes],
         }
         if folder:

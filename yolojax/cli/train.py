@@ -42,7 +42,7 @@ class Train:
         name = default_recipe(jax.default_backend()) if self.recipe == "auto" else self.recipe
         images = len(dataset.splits[config.train_split])
         config = override(recipe(name, images), changes)
-        start = starting_point(config.model, len(dataset.classes))
+        start = starting_point(config.model, dataset.classes)
         console.show_dataset(config.data, dataset)
         devices = f"{jax.local_device_count()} {jax.default_backend().upper()} device(s)"
         console.say(f"Settings: the {name} recipe for {images:,} images on {devices}")

@@ -39,10 +39,13 @@ class StoredDataset:
         """The one to score when the user names none."""
         return self.split_names[0] if len(self.split_names) == 1 else "val"
 
+    def has(self, split: str) -> bool:
+        return all(splits.resolve(each.strip(), self._stored) for each in split.split("+"))
+
     def holds_out(self, split: str) -> bool:
         """Whether it is a validation split that has to be drawn from the training images."""
         is_validation = split.isalpha() and splits.role(split) == "val"
-        return is_validation and not splits.resolve(split, self._stored)
+        return is_validation and not self.has(split)
 
     def read(
         self, names: Sequence[str], *, pixels: Pixels = "needed", every_class: bool = False

@@ -25,15 +25,15 @@ OnProgress = Callable[[int], None]
 
 
 class Detector:
-    def __init__(self, trained: Trained) -> None:
-        self._devices = tuple(jax.local_devices())
+    def __init__(self, trained: Trained, min_score: float = MIN_SCORE) -> None:
+        self._devices, self._min_score = tuple(jax.local_devices()), min_score
         self.trained = trained._replace(variables=replicate(trained.variables, self._devices))
 
     @property
     def classes(self) -> tuple[str, ...]:
         return self.trained.classes
 
-    def detect(self, image: ImageSource, *, min_score: float = MIN_SCORE) -> Found:
+    def detect(self, image: ImageSource, *, min_score: float | None = None) -> Found:
         """The objects in an image file, or in a uint8 RGB array."""
         if isinstance(image, str | Path) and Path(image).is_dir():
             raise InputError(f"{image} is a folder. Pass it to detect_all.")
@@ -43,23 +43,25 @@ class Detector:
         self,
         images: ImageSource | Iterable[ImageSource],
         *,
-        min_score: float = MIN_SCORE,
+        min_score: float | None = None,
     ) -> list[Found]:
         """Likewise for several images and folders, in batches."""
         pictures = open_pictures([images] if isinstance(images, str | Path) else images)
         return self.find(pictures, min_score, lambda images: None) if pictures else []
 
     def find(
-        self, pictures: Sequence[Picture], min_score: float, on_progress: OnProgress
+        self, pictures: Sequence[Picture], min_score: float | None, on_progress: OnProgress
     ) -> list[Found]:
-        changes = {"nms.score_threshold": min_score}
-        image, boxes, labels, scores = self.predict(pictures, changes, on_progress).detections
+        changes = {"nms.score_threshold": self._min_score if min_score is None else min_score}
+        (image, boxes, labels, scores), truncated, _ = self.predict(pictures, changes, on_progress)
         names = (self.classes[label] for label in labels)
         detections = list(map(Detection, names, scores.tolist(), map(tuple, boxes.tolist())))
         ends = np.searchsorted(image, np.arange(len(pictures) + 1))
         return [
-            Found(picture, detections[start:end], self.classes)
-            for picture, start, end in zip(pictures, ends, ends[1:], strict=False)
+            Found(picture, detections[start:end], self.classes, bool(is_cut))
+            for picture, is_cut, start, end in zip(
+                pictures, truncated, ends, ends[1:], strict=False
+            )
         ]
 
     def predict(
@@ -92,7 +94,8 @@ def load(
     for name in (name for name in settings if name != "size" and not name.startswith("nms.")):
         raise InputError(f"{name} cannot change in a trained network. Only size and nms.* can.")
     trained = read_model(Path(model), cfg, names, settings.get("size"))
-    return Detector(trained._replace(config=override(trained.config, settings)))
+    trained = trained._replace(config=override(trained.config, settings))
+    return Detector(trained, settings.get("nms.score_threshold", MIN_SCORE))
 
 
 def read_model(

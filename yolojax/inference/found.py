@@ -28,6 +28,8 @@ class Found:
     detections: list[Detection]
     """Best first."""
     classes: tuple[str, ...]
+    truncated: bool
+    """Whether there were more than `nms.max_detections`."""
 
     def draw(self) -> Image.Image:
         return draw_boxes(

@@ -27,8 +27,10 @@ def open_scored_split(
     is_own = is_run and Path(changes.get("data", own.data)).resolve() == Path(own.data).resolve()
     config = override(own, changes if is_own else {"format": "auto", "images": "", **changes})
     stored = StoredDataset(config.source)
-    # A run may have held its split out of this same data, in another place.
-    split = split or (own.eval_split if is_own else "val" if is_run else stored.usual_split)
+    if split is None:
+        # This may be the run's own data in another place, whose val it may have trained on.
+        is_there = stored.has(own.eval_split) or stored.holds_out(own.eval_split)
+        split = own.eval_split if is_own or (is_run and is_there) else stored.usual_split
 
     is_drawn = stored.holds_out(split)
     if is_run and (is_drawn or (split == config.train_split and stored.holds_out(own.eval_split))):
@@ -43,4 +45,8 @@ def open_scored_split(
                 "are not the run's, so a split held out now could have images that the run trained "
                 f"on. Restore them, or name a stored split: --split {stored.split_names[0]}."
             )
-    return ScoredSplit(config, stored.read([split], every_class=True), split)
+    dataset = stored.read([split], every_class=True)
+    if is_run and split != own.eval_split:
+        note = f"The run trained on the split {own.train_split!r} of {own.data}"
+        dataset = replace(dataset, notes=(*dataset.notes, note))
+    return ScoredSplit(config, dataset, split)

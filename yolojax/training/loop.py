@@ -59,7 +59,7 @@ def train(
     with storage.exclusive(folder.path):
         folder.require_same(config, dataset)
         if (result := folder.result()) is None:
-            start = start or starting_point(config.model, len(dataset.classes))
+            start = start or starting_point(config.model, dataset.classes)
             result = _Run(config, dataset, start, layout, on_progress).complete(folder)
             folder.finish(result)
     return result
@@ -77,9 +77,7 @@ class _Run:
         self.config, self.dataset, self.on_progress = config, dataset, on_progress
         self.layout, self.model = layout, start.model
         self.rules = Rules(config.protocol, config.measure)
-        self.anchors = choose_anchors(
-            config, self.model.architecture, dataset.splits[config.train_split]
-        )
+        self.anchors = choose_anchors(config, start, dataset.splits[config.train_split])
         objective = make_objective(config, self.anchors)
         self.objective = replicate(objective, layout.devices)
         self.state = initial_state(config, self.model, objective.box_term, start.pretrained)
@@ -159,7 +157,7 @@ class _Run:
         scores = evaluate(
             found.detections, ground_truth(examples), self.dataset.classes, self.rules
         )
-        return {**scores.overall, "truncated_images": found.truncated_images}
+        return {**scores.overall, "truncated_images": int(found.truncated.sum())}
 
 
 def _summarise(history: list[StepMetrics], steps: range, batch_size: int) -> dict[str, Any]:

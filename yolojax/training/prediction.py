@@ -25,8 +25,8 @@ from yolojax.training.step import to_unit_range
 
 class Predictions(NamedTuple):
     detections: Detections
-    truncated_images: int
-    """Images that had more detections than `nms.max_detections`."""
+    truncated: Bool[np.ndarray, " images"]
+    """Those that had more detections than `nms.max_detections`."""
     is_finite: bool
     """Whether every raw output was; NMS would pass over the others without a sign."""
 
@@ -64,7 +64,7 @@ def predict(
     detections = Detections(
         kept.mask.nonzero()[0], boxes[kept.mask], kept.labels[kept.mask], kept.scores[kept.mask]
     )
-    return Predictions(detections, int(kept.truncated.sum()), bool(is_finite.all()))
+    return Predictions(detections, kept.truncated, bool(is_finite.all()))
 
 
 @functools.cache

@@ -12,7 +12,7 @@ from yolojax.detection import box_terms
 from yolojax.detection.anchors import fit_anchors
 from yolojax.detection.objective import Objective
 from yolojax.geometry import corners
-from yolojax.models.architecture import Architecture
+from yolojax.training.starting_point import StartingPoint
 
 
 def letterboxed_shapes(examples: Sequence[Example], side: int) -> Float[np.ndarray, "objects 2"]:
@@ -23,11 +23,13 @@ def letterboxed_shapes(examples: Sequence[Example], side: int) -> Float[np.ndarr
 
 
 def choose_anchors(
-    config: Config, architecture: Architecture, examples: Sequence[Example]
+    config: Config, start: StartingPoint, examples: Sequence[Example]
 ) -> Float[np.ndarray, "anchors 2"]:
-    own = architecture.own_anchors
+    own = start.model.architecture.own_anchors
     config.require_anchors(len(own))
-    if config.anchors == "fit":
+    if config.anchors == "auto" and start.anchors is not None:
+        return start.anchors
+    if config.anchors in ("auto", "fit"):
         return fit_anchors(letterboxed_shapes(examples, config.size), len(own))
     return own if config.anchors == "yolov3" else np.array(config.anchors, np.float32)
 

@@ -1,10 +1,14 @@
 """The network that a run trains, and the pretrained part of its first weights."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import jax
+import numpy as np
+from flax.traverse_util import flatten_dict
+from jaxtyping import Float
 
 from yolojax.config import ModelConfig
 from yolojax.errors import InputError
@@ -22,6 +26,8 @@ from yolojax.training.trained import read_run
 class StartingPoint(NamedTuple):
     model: YOLOv3
     pretrained: Variables
+    anchors: Float[np.ndarray, "anchors 2"] | None = None
+    """Those that any pretrained output layers were trained with."""
 
     def describe(self) -> str:
         def count(variables: Variables) -> int:
@@ -38,44 +44,47 @@ class StartingPoint(NamedTuple):
         )
 
 
-def starting_point(config: ModelConfig, classes: int) -> StartingPoint:
-    """The output layers start afresh where the pretrained ones are for another class count."""
-    architecture = Architecture.of(config, classes)
-    variables: Variables = {}
+def starting_point(config: ModelConfig, classes: Sequence[str]) -> StartingPoint:
+    """The output layers start afresh where the pretrained ones are for other classes."""
+    architecture = Architecture.of(config, len(classes))
     if config.cfg:
-        architecture = Architecture(classes, cfg=read_cfg(config.cfg))
-    if config.pretrained:
-        saved, variables = _read_pretrained(config, architecture)
-        if config.backbone not in ("auto", saved.backbone.name):
-            raise InputError(
-                f"{config.pretrained} holds a {saved.backbone.name}, but model.backbone is "
-                f"{config.backbone}. Leave model.backbone unset."
-            )
-        if saved.classes != classes:
-            variables = without_outputs(YOLOv3(saved), variables)
-        architecture = replace(saved, classes=classes)
-    if architecture.cfg and config.frozen_stages:
-        raise InputError(
-            "A .cfg has no stages for model.frozen_stages. "
-            "Put stopbackward=1 in the last layer to freeze."
-        )
-    return StartingPoint(YOLOv3(architecture, config), variables)
+        architecture = Architecture(len(classes), cfg=read_cfg(config.cfg))
+    saved = (
+        _read_pretrained(config, architecture) if config.pretrained else _Saved(architecture, {})
+    )
+    _require_agreement(config, saved.architecture)
+
+    variables = saved.variables
+    without = without_outputs(YOLOv3(saved.architecture), variables) if variables else {}
+    if saved.architecture.classes != len(classes) or saved.classes not in (None, tuple(classes)):
+        variables = without
+    model = YOLOv3(replace(saved.architecture, classes=len(classes)), config)
+    _require_frozen_to_be_pretrained(model, variables)
+    if flatten_dict(variables).keys() == flatten_dict(without).keys():
+        return StartingPoint(model, variables)
+    own = model.architecture.own_anchors
+    return StartingPoint(model, variables, own if saved.anchors is None else saved.anchors)
 
 
-def _read_pretrained(
-    config: ModelConfig, described: Architecture
-) -> tuple[Architecture, Variables]:
+class _Saved(NamedTuple):
+    architecture: Architecture
+    variables: Variables
+    classes: tuple[str, ...] | None = None
+    anchors: Float[np.ndarray, "anchors 2"] | None = None
+
+
+def _read_pretrained(config: ModelConfig, described: Architecture) -> _Saved:
     path = locate(config.pretrained)
     if path.is_dir():
         return _read_earlier_run(path, described)
     if path.suffix != ".safetensors":
-        return read_start(path, described, any_backbone=config.backbone == "auto")
+        return _Saved(*read_start(path, described, any_backbone=config.backbone == "auto"))
     if config.cfg:
         raise InputError("A timm backbone cannot go into a .cfg's network. Leave model.cfg unset.")
-    return read_timm(path, described)
+    return _Saved(*read_timm(path, described))
 
 
-def _read_earlier_run(path: Path, described: Architecture) -> tuple[Architecture, Variables]:
+def _read_earlier_run(path: Path, described: Architecture) -> _Saved:
     """It brings its backbone or .cfg. The head's settings must agree, or they would mislead."""
     run = read_run(path)
     saved = run.model.architecture
@@ -84,4 +93,32 @@ def _read_earlier_run(path: Path, described: Architecture) -> tuple[Architecture
     for name in () if saved.cfg else ("head", "width", "neck_depth"):
         if (value := getattr(saved, name)) != getattr(described, name):
             raise InputError(f"{path} has model.{name} {value}. Set the same to start from it.")
-    return saved, run.variables
+    return _Saved(saved, run.variables, run.classes, run.anchors)
+
+
+def _require_agreement(config: ModelConfig, saved: Architecture) -> None:
+    """A setting that had no effect would still be reported with the result."""
+    if saved.cfg and config.names_parts:
+        raise InputError(
+            f"{config.pretrained} has a .cfg's network. Leave model.backbone and model.head unset."
+        )
+    if saved.cfg and config.frozen_stages:
+        raise InputError(
+            "A .cfg has no stages for model.frozen_stages. "
+            "Put stopbackward=1 in the last layer to freeze."
+        )
+    if config.backbone not in ("auto", saved.backbone.name):
+        raise InputError(
+            f"{config.pretrained} holds a {saved.backbone.name}, but model.backbone is "
+            f"{config.backbone}. Leave model.backbone unset."
+        )
+
+
+def _require_frozen_to_be_pretrained(model: YOLOv3, pretrained: Variables) -> None:
+    shapes = trace(model).shapes
+    settled = flatten_dict(unfrozen(model, shapes)) | flatten_dict(pretrained)
+    if random := [key[2] for key in flatten_dict(shapes) if key not in settled]:
+        raise InputError(
+            f"The layer {random[0]} would be frozen with random weights. Give model.pretrained "
+            "weights that hold it, or freeze less with model.frozen_stages or stopbackward."
+        )

@@ -43,7 +43,7 @@ class CfgNetwork(nn.Module):
                     conv.stride,
                     activation=conv.activation,
                     groups=conv.groups,
-                    frozen=any(section.stopbackward for section in onwards),
+                    frozen=any(section.stopbackward == 1 for section in onwards),
                     name=f"layer{number}",
                     **({} if conv.batch_normalize else {"norm": None}),
                 )

@@ -28,12 +28,13 @@ class Section(BaseModel):
     neutral: ClassVar[dict[str, float]] = {}
     """Unsupported options, with the value at which they change nothing."""
 
-    stopbackward: bool = False
+    stopbackward: int = 0
+    """1 freezes. A higher number is a step of Darknet's own training, and is not read."""
 
 
 class Convolutional(Section):
     title = "convolutional"
-    ignored = "learning_rate stream wait_stream grad_centr assisted_excitation"
+    ignored = "learning_rate train_only_bn stream wait_stream grad_centr assisted_excitation"
     neutral = {"dilation": 1, "antialiasing": 0, "binary": 0, "xnor": 0, "flipped": 0, "cbn": 0}
 
     batch_normalize: bool = False
@@ -48,6 +49,7 @@ class Convolutional(Section):
 
 class Maxpool(Section):
     title = "maxpool"
+    ignored = "train_only_bn"
     neutral = {"antialiasing": 0, "maxpool_depth": 0}
 
     size: Extent | None = None
@@ -74,6 +76,7 @@ class Route(Section):
 
 class Shortcut(Section):
     title = "shortcut"
+    ignored = "train_only_bn"
     neutral = {"alpha": 1, "beta": 1}
 
     source: int = Field(alias="from")
