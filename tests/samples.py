@@ -1,16 +1,22 @@
 """Small inputs that several test files use."""
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from yolojax.config import Source, override
+from yolojax.config import Source, override, settings
 from yolojax.data.sources import StoredDataset
+from yolojax.metrics.scoring import PRECISIONS
 from yolojax.models.architecture import Architecture
 from yolojax.models.yolov3 import YOLOv3
 from yolojax.recipes import SMALL
+from yolojax.studies.plan import plan
+from yolojax.studies.sweep_folder import SweepFolder
+from yolojax.training.run_folder import Result
 
 REFERENCES = Path(__file__).parent / "references"
 
@@ -140,3 +146,44 @@ def write_yolo(root, dataset):
         write_yolo_labels(examples, root / "labels" / split)
     (root / "data.yaml").write_text("train: images/train\nval: images/val\nnames: [cat, dog]\n")
     return root
+
+
+def pretend_to_run(experiment, path, outcomes, source="a"):
+    """An outcome is an AP, "diverged" or "failed", in the plan's order."""
+    sweep, planned = SweepFolder(path / "sweep"), plan(experiment)
+    sweep.require_compatible(experiment, planned)
+    sweep.path.mkdir(exist_ok=True)
+    sweep.enrol(experiment, planned)
+    for run, outcome in zip(planned, outcomes, strict=True):
+        folder = sweep.folder_of(run)
+        folder.path.mkdir(parents=True, exist_ok=True)
+        folder.begin(
+            run.config,
+            run.dataset,
+            run.digests,
+            Architecture(3),
+            [],
+            {"source_sha256": source, "libraries": {"jax": "1"}},
+        )
+        if outcome == "failed":
+            folder.fail("out of memory")
+            continue
+        status, score = ("diverged", 0.0) if outcome == "diverged" else ("finished", outcome)
+        folder.finish(
+            Result(status, 6, "coco", "iou", dict.fromkeys(PRECISIONS, score), None, 0, 0, 1)
+        )
+    return sweep
+
+
+LAUNCH = str(Path(__file__).parents[1] / "launch.py")
+TINY_FLAGS = [
+    str(word)
+    for name, value in settings(TINY).items()
+    if value != settings(SMALL)[name]
+    for word in (f"--{name.replace('_', '-')}", *(value if isinstance(value, list) else [value]))
+]
+
+
+def launch(*arguments, python_options=()):
+    command = [sys.executable, *python_options, LAUNCH, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=400)

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from samples import random_boxes
 
 from yolojax import boxes
-from yolojax.boxes.measures import as_pair
+from yolojax.boxes.terms import as_pair
 
 NAMES = ["iou", "giou", "diou", "ciou"]
 each_name = pytest.mark.parametrize("name", NAMES)

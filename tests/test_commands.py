@@ -2,29 +2,13 @@ import csv
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 import psutil
 import pytest
-from samples import TINY, voc_object, voc_xml, write_voc
+from samples import LAUNCH, TINY_FLAGS, launch, voc_object, voc_xml, write_voc
 
 from yolojax.cli import main
-from yolojax.config import settings
-from yolojax.recipes import SMALL
 from yolojax.studies.experiment import shipped_experiments
-
-LAUNCH = str(Path(__file__).parents[1] / "launch.py")
-TINY_FLAGS = [
-    str(word)
-    for name, value in settings(TINY).items()
-    if value != settings(SMALL)[name]
-    for word in (f"--{name.replace('_', '-')}", *(value if isinstance(value, list) else [value]))
-]
-
-
-def launch(*arguments, python_options=()):
-    command = [sys.executable, *python_options, LAUNCH, *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, timeout=400)
 
 
 @pytest.fixture(scope="module")
@@ -79,6 +63,7 @@ def test_train_prints_one_json_object_and_says_what_it_chose(data, tmp_path):
     assert [result[name] for name in ("AP", "AP50", "AP75")] == list(stored["scores"].values())[:3]
     assert "the small recipe" in done.stderr
     assert "seed=3, steps=6" in done.stderr
+    assert (tmp_path / "diagnostics.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_fitted_anchors_can_be_passed_back_as_flags(data, tmp_path, capsys):
@@ -100,6 +85,8 @@ def test_fitted_anchors_can_be_passed_back_as_flags(data, tmp_path, capsys):
         ("train --data {broken}", "train0.xml, object 1: <xmin> is 'x'"),
         ("train --stpes 5", "--steps"),
         ("train --loss cioo", "cioo"),
+        ("train --loss gone.py:loss", "no file 'gone.py'"),
+        ("run quickstart --losses iou nwd(k=2)", "no option 'k'"),
         ("train --size 100", "multiple of 32"),
         ("run quickstart --data nowhere", "no folder 'nowhere'"),
         ("run quickstart --losses iou cioo", "cioo"),

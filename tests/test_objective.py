@@ -1,7 +1,8 @@
-from typing import get_args
+from functools import partial
 
 import jax
 import jax.numpy as jnp
+import loss_oracles
 import numpy as np
 import oracles
 import pytest
@@ -9,8 +10,6 @@ from jax.tree_util import Partial
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import random_boxes
 
-from yolojax.boxes import iou_loss
-from yolojax.config import LossName
 from yolojax.detection import box_terms
 from yolojax.detection.anchors import YOLOV3_ANCHORS
 from yolojax.detection.coding import decode, encode
@@ -18,8 +17,10 @@ from yolojax.detection.matching import Truths, match
 from yolojax.detection.objective import Objective, yolo_loss
 from yolojax.detection.scales import Scale
 from yolojax.detection.slots import all_slots
+from yolojax.loss_names import ORIGINAL
+from yolojax.losses.own import usable_loss
 
-each_loss = pytest.mark.parametrize("loss", get_args(LossName))
+each_loss = pytest.mark.parametrize("loss", ["mse", *ORIGINAL])
 CANVAS = (416, 416)
 SLOTS = oracles.slot_list(*CANVAS)
 BOX_116_BY_90 = (100, 100, 216, 190)
@@ -34,6 +35,10 @@ def truths_of(*images, room=3, padding=0.0):
         for row, (box, label) in enumerate(objects):
             boxes[image, row], labels[image, row], mask[image, row] = box, label, True
     return Truths(*map(jnp.asarray, (boxes, labels, mask)))
+
+
+def flat(terms):
+    return np.concatenate(jax.tree.leaves(terms), axis=None)
 
 
 def blank(images=1):
@@ -58,7 +63,7 @@ def _terms_and_gradient(objective, raw, truths):
 
 
 def evaluate(raw, truths, loss="ciou"):
-    term = box_terms.named(loss) if isinstance(loss, str) else loss
+    term = box_terms.box_term(usable_loss(loss))
     return jax.device_get(_terms_and_gradient(Objective(YOLOV3_ANCHORS, term), raw, truths))
 
 
@@ -72,12 +77,12 @@ def test_terms_match_the_oracle_on_a_crowded_oblong_image(loss):
         raw, boxes, labels, loss, 128, 96, 0.4
     )
 
-    objective = Objective(YOLOV3_ANCHORS, box_terms.named(loss), 5.0, 0.5, 2.0, 0.4)
+    objective = Objective(YOLOV3_ANCHORS, box_terms.box_term(usable_loss(loss)), 5.0, 0.5, 2.0, 0.4)
     truths = truths_of(list(zip(boxes, labels, strict=True)), room=64)
     terms, _ = yolo_loss(objective, raw[None], truths, canvas=(128, 96))
     wanted = 5 * box + 0.5 * objectness + 2 * classes, box, objectness, classes
     assert_allclose(np.ravel(terms[:4]), wanted, rtol=1e-5)
-    assert terms.collisions == collisions > 0
+    assert terms.diagnostics.collisions == collisions > 0
 
 
 @each_loss
@@ -111,7 +116,7 @@ def test_a_perfect_prediction_has_no_box_loss(loss):
     raw = blank()
     aim(raw, ITS_SLOT, BOX_116_BY_90)
     terms, _ = evaluate(raw, truths_of([(BOX_116_BY_90, 0)]), loss)
-    assert_allclose([terms.box, terms.overlap], [[0], [1]], atol=1e-6)
+    assert_allclose([terms.box, terms.diagnostics.overlap], [[0], [1]], atol=1e-6)
 
 
 @each_loss
@@ -134,18 +139,50 @@ def unguarded_loss(pred, target):
 
 @pytest.mark.parametrize("padding", [0.0, np.nan])
 def test_padding_changes_nothing_even_for_an_unguarded_loss(padding):
-    term, objects = box_terms.from_pair_loss(unguarded_loss), [((3, 4, 6, 8), 1)]
+    term, objects = unguarded_loss, [((3, 4, 6, 8), 1)]
     raw = np.random.default_rng(0).normal(size=blank().shape).astype(np.float32)
     alone, alone_gradient = evaluate(raw, truths_of(objects, room=1), term)
     padded, padded_gradient = evaluate(raw, truths_of(objects, padding=padding), term)
-    assert_allclose(padded, alone, rtol=1e-6, equal_nan=False)
+    assert_allclose(flat(padded), flat(alone), rtol=1e-6, equal_nan=False)
     assert_allclose(padded_gradient, alone_gradient, rtol=1e-5, atol=1e-7, equal_nan=False)
 
 
-def test_a_loss_that_reduces_is_refused():
-    term = box_terms.from_pair_loss(lambda pred, target: iou_loss(pred, target).mean())
-    with pytest.raises(ValueError, match="one value for each pair"):
-        evaluate(blank(), truths_of([]), term)
+@pytest.mark.parametrize("name", ["mpdiou", "wiou_v3", "inner_ciou"])
+def test_a_later_loss_gets_the_canvas_and_its_updated_mean(name):
+    rng, term = np.random.default_rng(0), box_terms.box_term(usable_loss(name))
+    raw, box = (
+        rng.normal(size=(1, len(oracles.slot_list(128, 96)), 7)).astype("f"),
+        (30, 20, 62, 80),
+    )
+    slot = (16, 3, 2, 3)
+    predicted = oracles.decode(raw[0, oracles.slot_list(128, 96).index(slot)].tolist(), slot)
+    loss_of = partial(yolo_loss, Objective(YOLOV3_ANCHORS, term), raw, canvas=(128, 96))
+    terms, _ = loss_of(truths_of([(box, 0)]), 0.8)
+    mean = 0.99 * 0.8 + 0.01 * (1 - oracles.measure("iou", predicted, box))
+    assert_allclose(
+        terms.box, loss_oracles.loss(name, predicted, box, predicted, (128, 96), mean), 1e-5
+    )
+    assert loss_of(truths_of([]), 0.8)[1] == pytest.approx(0.8)
+
+
+def test_the_diagnostics_count_each_positive_where_it_lies():
+    raw, small, thin = blank(), (8, 37, 37, 0), (1, 1, 3, 60)
+    aim(raw, ITS_SLOT, (100, 100, 216, 167.5))  # An IoU of 0.75.
+    aim(raw, small, (296.5, 296.5, 297.5, 297.5))
+    objects = [(BOX_116_BY_90, 0), ((298, 297, 308, 310), 0), (thin, 1)]
+    terms, gradient = evaluate(raw, truths_of(objects, room=5), "giou")
+    found, lengths = (
+        jax.tree.map(lambda x: x[0], terms.diagnostics),
+        np.linalg.norm(gradient[0, :, :4], axis=1),
+    )
+    assert (found.truths, found.recalled, found.disjoint) == (3, 2, 1)
+    assert (found.positives_by_iou[7], found.positives_by_iou[:2].sum()) == (1, 2)
+    assert_allclose(found.gradient_by_iou[7], lengths[SLOTS.index(ITS_SLOT)], rtol=1e-5)
+    assert_allclose(
+        [found.gradient_by_iou.sum(), found.squared_gradient],
+        [lengths.sum(), lengths @ lengths],
+        rtol=1e-5,
+    )
 
 
 def test_a_good_prediction_is_ignored_only_in_its_own_image_and_a_positive_never():
@@ -170,10 +207,12 @@ def test_a_collision_is_counted_and_settled_alike_in_either_order():
     aim(raw, slot, objects[0][0])
     terms, gradient = evaluate(raw, truths_of(objects))
     swapped, swapped_gradient = evaluate(raw, truths_of(objects[::-1]))
-    assert_array_equal(terms, swapped)
+    assert_array_equal(flat(terms), flat(swapped))
     assert_array_equal(gradient, swapped_gradient)
-    assert (terms.positives, terms.collisions) == (1, 1)
-    assert_allclose(terms.overlap, 1, atol=1e-6)  # The box that fits the anchor better has won.
+    assert (terms.diagnostics.positives_by_iou.sum(), terms.diagnostics.collisions) == (1, 1)
+    assert_allclose(
+        terms.diagnostics.overlap, 1, atol=1e-6
+    )  # The box that fits the anchor better has won.
 
 
 def test_equal_fits_are_settled_alike_in_either_order():
@@ -183,15 +222,15 @@ def test_equal_fits_are_settled_alike_in_either_order():
 
 def test_one_box_under_two_classes_is_one_object_with_both_labels():
     terms, gradient = evaluate(blank(), truths_of([(BOX_116_BY_90, 0), (BOX_116_BY_90, 1)]))
-    assert (terms.positives, terms.collisions) == (1, 0)
+    assert (terms.diagnostics.positives_by_iou.sum(), terms.diagnostics.collisions) == (1, 0)
     assert gradient[0, SLOTS.index(ITS_SLOT), 5:].tolist() == [-0.5, -0.5]
 
 
 def test_each_of_hundreds_of_objects_is_a_positive_or_a_counted_collision():
     boxes = random_boxes(np.random.default_rng(0), 700, 416, 8, 60)
     terms, _ = evaluate(blank(), truths_of([(box, 0) for box in boxes], room=700))
-    assert terms.positives + terms.collisions == 700
-    assert terms.positives > 600
+    assert terms.diagnostics.positives_by_iou.sum() + terms.diagnostics.collisions == 700
+    assert terms.diagnostics.positives_by_iou.sum() > 600
 
 
 def test_a_centre_on_the_border_goes_to_the_last_cell():

@@ -6,7 +6,8 @@ from numpy.testing import assert_allclose
 from samples import TINY, network
 
 from yolojax.config import OptimizerConfig, override
-from yolojax.detection import box_terms
+from yolojax.detection.box_terms import box_term
+from yolojax.losses.loading import load_loss
 from yolojax.training.optimizer import make_optimizer, rates_at
 from yolojax.training.state import initial_state
 
@@ -67,7 +68,7 @@ def test_clipping_limits_the_norm():
 @pytest.mark.parametrize("name", ["sgd", "adamw"])
 def test_the_initial_state_is_what_optax_would_make(name):
     config = override(TINY, {"optimizer.name": name})
-    state = initial_state(config, network(2, config.model), box_terms.named("iou"))
+    state = initial_state(config, network(2, config.model), box_term(load_loss("iou")))
     optimizer = make_optimizer(name, rates_at(config.optimizer, 0, 1))
     wanted = jax.jit(optimizer.init)(state.variables["params"])
     assert jax.tree.all(jax.tree.map(np.array_equal, state.optimizer, wanted))

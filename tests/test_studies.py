@@ -4,20 +4,17 @@ from dataclasses import replace
 
 import pytest
 from markdown_it import MarkdownIt
-from samples import TINY, write_voc
+from samples import TINY, pretend_to_run, write_voc
 
 from yolojax.config import Config, override
 from yolojax.errors import InputError
-from yolojax.metrics.scoring import PRECISIONS
-from yolojax.models.architecture import Architecture
 from yolojax.studies import Experiment
 from yolojax.studies.curves import draw_curves
+from yolojax.studies.diagnostics import draw_diagnostics
 from yolojax.studies.experiment import load_experiment
 from yolojax.studies.hardware import Machine, share_out
 from yolojax.studies.plan import plan
-from yolojax.studies.sweep_folder import SweepFolder
 from yolojax.studies.tables import as_csv, as_markdown, summarise
-from yolojax.training.run_folder import Result
 
 
 @pytest.fixture
@@ -80,32 +77,6 @@ def test_a_broken_experiment_file_is_refused_by_line(tmp_path, text, complaint):
         load_experiment(str(tmp_path / "mine.py"))
 
 
-def pretend_to_run(experiment, path, outcomes, source="a"):
-    """An outcome is an AP, "diverged" or "failed", in the plan's order."""
-    sweep, planned = SweepFolder(path / "sweep"), plan(experiment)
-    sweep.require_compatible(experiment, planned)
-    sweep.path.mkdir(exist_ok=True)
-    sweep.enrol(experiment, planned)
-    for run, outcome in zip(planned, outcomes, strict=True):
-        folder = sweep.folder_of(run)
-        folder.path.mkdir(parents=True, exist_ok=True)
-        folder.begin(
-            run.config,
-            run.dataset,
-            Architecture(3),
-            [],
-            {"source_sha256": source, "libraries": {"jax": "1"}},
-        )
-        if outcome == "failed":
-            folder.fail("out of memory")
-            continue
-        status, score = ("diverged", 0.0) if outcome == "diverged" else ("finished", outcome)
-        folder.finish(
-            Result(status, 6, "coco", "iou", dict.fromkeys(PRECISIONS, score), None, 0, 0, 1)
-        )
-    return sweep
-
-
 def test_the_table_has_mean_and_sample_deviation_and_keeps_diverged_runs(experiment, tmp_path):
     runs = pretend_to_run(experiment, tmp_path, [0.4, 0.6, 0.5, "diverged", 0.6, 0.6]).runs()
     _, rows, notes = summarise(runs, "")
@@ -157,9 +128,10 @@ def test_users_text_stays_text_in_markdown_and_plots(experiment, tmp_path):
     runs = [runs[0]._replace(variant=nasty)]
     page = MarkdownIt().enable("table").render(as_markdown(summarise(runs, nasty)))
     assert page.count(nasty.replace("<", "&lt;").replace(">", "&gt;")) == 2
-    figure = draw_curves(runs)
-    figure.savefig(io.BytesIO())  # Read as mathematics, the name would raise here.
-    assert [text.get_text() for text in figure.legends[0].get_texts()] == [nasty]
+    for draw in (draw_curves, draw_diagnostics):
+        figure = draw({nasty: [[]]})
+        figure.savefig(io.BytesIO())  # Read as mathematics, the name would raise here.
+        assert [text.get_text() for text in figure.legends[0].get_texts()] == [nasty]
 
 
 def test_cpu_workers_get_their_own_cores_as_far_as_memory_and_work_go():

@@ -10,8 +10,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from yolojax import storage
 from yolojax.config import override
-from yolojax.detection import box_terms
+from yolojax.detection.box_terms import box_term
 from yolojax.errors import InputError
+from yolojax.losses.loading import load_loss
 from yolojax.models.initial_weights import initial_variables
 from yolojax.training import checkpoints
 from yolojax.training.loop import train
@@ -35,7 +36,7 @@ def run(config, out, **options):
 
 def saved_state(folder):
     config = folder.config()
-    initial = initial_state(config, network(2, config.model), box_terms.named(config.loss))
+    initial = initial_state(config, network(2, config.model), box_term(load_loss(config.loss)))
     return checkpoints.restore(folder.checkpoints, initial)
 
 
@@ -76,6 +77,19 @@ def test_json_lines_and_tensorboard_tell_the_same(learnt):
     assert [event.step for event in events] == [100, 200, 300, 400]
     losses = [event.tensor_proto.float_val[0] for event in events]
     assert losses == pytest.approx([line["loss"] for line in lines])
+
+
+def test_the_diagnostics_show_the_positives_moving_to_higher_ious(learnt):
+    first, *_, last = learnt.metrics()
+    for line in (first, last):
+        centres = np.arange(0.05, 1, 0.1)
+        assert centres @ line["positives_by_iou"] == pytest.approx(line["positive_iou"], abs=0.02)
+        assert sum(line["box_gradient_by_iou"]) == pytest.approx(1)
+        assert (line["no_overlap"] <= line["positives_by_iou"][0], line["anchor_recall"] > 0.9) == (
+            True,
+            True,
+        )
+    assert sum(last["positives_by_iou"][7:]) > sum(first["positives_by_iou"][7:]) + 0.1
 
 
 def test_each_image_is_scored_once_on_any_devices_and_batch(learnt):
@@ -174,7 +188,7 @@ def test_other_peoples_files_and_busy_folders_are_left_alone(config, tmp_path):
 
 def test_a_checkpoint_of_another_network_is_refused(learnt):
     config = override(learnt.config(), {"model.width": 1 / 16})
-    initial = initial_state(config, network(2, config.model), box_terms.named("iou"))
+    initial = initial_state(config, network(2, config.model), box_term(load_loss("iou")))
     with pytest.raises(InputError, match="another network"):
         checkpoints.restore(learnt.checkpoints, initial)
 

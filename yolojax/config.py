@@ -7,14 +7,22 @@ Settings are addressed by dotted names, such as `optimizer.learning_rate`.
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, model_validator
+from pydantic import (
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
 from pydantic.dataclasses import dataclass
 
 from yolojax.errors import InputError, suggest
+from yolojax.loss_names import Loss, parse_loss
 
 BUILTIN_SHAPES = "builtin:shapes"
 
-LossName = Literal["mse", "iou", "giou", "diou", "ciou"]
 FormatName = Literal["auto", "voc", "coco", "yolo", "tfds"]
 BackboneName = Literal[
     "darknet53", "darknet19", "tiny", "resnet18", "resnet34", "resnet50", "resnet101", "resnet152"
@@ -32,6 +40,11 @@ Fraction = Annotated[float, Field(ge=0, le=1)]
 BelowOne = Annotated[float, Field(ge=0, lt=1)]
 Gain = Annotated[float, Field(ge=1)]
 Side = Annotated[int, Field(ge=32, multiple_of=32)]
+NamedLoss = Annotated[
+    Loss,
+    PlainValidator(lambda loss: loss if callable(loss) else str(parse_loss(loss))),
+    PlainSerializer(lambda loss: str(parse_loss(loss)), when_used="json"),
+]
 
 _STRICT = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
 
@@ -215,8 +228,8 @@ class Config:
     """How AP is computed: COCO's way, or Pascal VOC's with 11 recall points or with all."""
     measure: MeasureName = "iou"
     """The overlap by which scoring matches detections to truths."""
-    loss: LossName = "ciou"
-    """The box loss."""
+    loss: NamedLoss = "ciou"
+    """The box loss: a name such as giou, one with options, or your own as FILE.py:FUNCTION."""
     seed: Count = 0
     """Fixes the initial weights and every batch."""
     steps: PositiveCount = 50_000
@@ -351,6 +364,7 @@ def settings(config: Config) -> dict[str, Any]:
 def override(config: Config, changes: Mapping[str, Any]) -> Config:
     """A validated copy of `config` with the dotted settings in `changes` replaced."""
     values = to_dict(config)
+    values["loss"] = config.loss  # A function has only its name in JSON.
     known = flatten(values)
     for name, value in changes.items():
         if name not in known:

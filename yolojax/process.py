@@ -35,6 +35,18 @@ def shielding_children() -> Iterator[None]:
         signal.signal(signal.SIGINT, handler)
 
 
+@contextmanager
+def leaving_accelerators_free() -> Iterator[None]:
+    """JAX, if it is first imported inside, stays on the CPU. Later children are not affected."""
+    before = os.environ.get("JAX_PLATFORMS")
+    os.environ["JAX_PLATFORMS"] = "cpu"
+    try:
+        yield
+    finally:
+        del os.environ["JAX_PLATFORMS"]
+        os.environ.update({} if before is None else {"JAX_PLATFORMS": before})
+
+
 def tune_for_jax() -> None:
     """Call before JAX is imported, which is when it reads the environment."""
     cache = platformdirs.user_cache_path("yolojax") / "compiled"

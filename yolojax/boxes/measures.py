@@ -8,66 +8,13 @@ in its denominator is 0: two empty boxes have an IoU of 0.
 from collections.abc import Callable
 
 import jax
-import jax.numpy as jnp
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float, Real
 
-from yolojax import geometry
-from yolojax.geometry import Corners, corners
+from yolojax.boxes import terms
+from yolojax.boxes.terms import as_boxes, as_pair
 
 PairFunction = Callable[[Array, Array], Array]
-
-# An area or squared length below this counts as zero; its reciprocal still fits in float32.
-_VANISHING = 1e-30
-
-
-def as_boxes(boxes: ArrayLike) -> Float[Array, "*batch 4"]:
-    """Check the layout and widen: float16 overflows on a 256-pixel square's area."""
-    boxes = jnp.asarray(boxes)
-    if boxes.shape[-1:] != (4,):
-        raise ValueError(f"Boxes must have shape [..., 4] (x1, y1, x2, y2), not {boxes.shape}.")
-    return boxes.astype(jnp.promote_types(boxes.dtype, jnp.float32))
-
-
-def as_pair(pred: ArrayLike, target: ArrayLike) -> tuple[Corners[Array], Corners[Array]]:
-    """Broadcast outright, so that it also works where implicit rank promotion is forbidden."""
-    pred, target = jnp.broadcast_arrays(as_boxes(pred), as_boxes(target))
-    return corners(pred), corners(target)
-
-
-@jax.custom_jvp
-def ratio(
-    numerator: Float[Array, "*#batch"], denominator: Float[Array, "*#batch"]
-) -> Float[Array, "*batch"]:
-    """Divide by a non-negative number, giving 0 and no gradient where that vanishes."""
-    vanishes = denominator < _VANISHING
-    return jnp.where(vanishes, 0, numerator / jnp.where(vanishes, 1, denominator))
-
-
-@ratio.defjvp
-def _ratio_jvp(primals: tuple[Array, Array], tangents: tuple[Array, Array]) -> tuple[Array, Array]:
-    # The quotient rule without the squared denominator, which underflows for tiny boxes.
-    numerator, denominator = primals
-    quotient = ratio(numerator, denominator)
-    reciprocal = ratio(jnp.ones_like(denominator), denominator)
-    return quotient, (tangents[0] - quotient * tangents[1]) * reciprocal
-
-
-def _iou(a: Corners[Array], b: Corners[Array]) -> Float[Array, "*batch"]:
-    return ratio(geometry.intersection(a, b).area, geometry.union_area(a, b))
-
-
-def distance_penalty(a: Corners[Array], b: Corners[Array]) -> Float[Array, "*batch"]:
-    """DIoU's rho^2 / c^2."""
-    enclosure = geometry.enclosure(a, b)
-    return ratio(geometry.squared_centre_distance(a, b), enclosure.width**2 + enclosure.height**2)
-
-
-def _aspect_angle(boxes: Corners[Array]) -> Float[Array, "*batch"]:
-    """atan(width / height); a point counts as a square."""
-    width, height = boxes.width, boxes.height
-    is_point = width**2 + height**2 < _VANISHING
-    return jnp.arctan2(jnp.where(is_point, 1, width), jnp.where(is_point, 1, height))
 
 
 @jax.jit
@@ -75,7 +22,7 @@ def iou(
     pred: Real[ArrayLike, "*#batch 4"], target: Real[ArrayLike, "*#batch 4"]
 ) -> Float[Array, "*batch"]:
     """Intersection over union, in [0, 1]."""
-    return _iou(*as_pair(pred, target))
+    return terms.overlap(*as_pair(pred, target))
 
 
 @jax.jit
@@ -87,8 +34,7 @@ def giou(
     C is the enclosing box's area and U the union's. Rezatofighi et al., arXiv:1902.09630.
     """
     a, b = as_pair(pred, target)
-    enclosing = geometry.enclosure(a, b).area
-    return _iou(a, b) - ratio(enclosing - geometry.union_area(a, b), enclosing)
+    return terms.overlap(a, b) - terms.enclosure_penalty(a, b)
 
 
 @jax.jit
@@ -101,7 +47,7 @@ def diou(
     Zheng et al., arXiv:1911.08287.
     """
     a, b = as_pair(pred, target)
-    return _iou(a, b) - distance_penalty(a, b)
+    return terms.overlap(a, b) - terms.distance_penalty(a, b)
 
 
 @jax.jit
@@ -114,10 +60,7 @@ def ciou(
     weight, held constant under differentiation. Zheng et al., arXiv:1911.08287.
     """
     a, b = as_pair(pred, target)
-    overlap = _iou(a, b)
-    mismatch = 4 / jnp.pi**2 * (_aspect_angle(b) - _aspect_angle(a)) ** 2
-    alpha = ratio(mismatch, jnp.maximum(1 - overlap, 0) + mismatch)
-    return overlap - distance_penalty(a, b) - jax.lax.stop_gradient(alpha) * mismatch
+    return terms.overlap(a, b) - terms.distance_penalty(a, b) - terms.aspect_penalty(a, b)
 
 
 @jax.jit(static_argnames="measure")

@@ -7,7 +7,8 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike
 from jaxtyping import Array, Bool, Float, Int, Real
 
-from yolojax.boxes.measures import as_boxes, as_pair, distance_penalty, iou
+from yolojax.boxes.measures import iou
+from yolojax.boxes.terms import as_boxes, as_pair, distance_penalty
 from yolojax.config import NmsMethod
 
 

@@ -7,13 +7,16 @@ from collections.abc import Sequence
 import tyro
 
 from yolojax.cli.anchors import Anchors
+from yolojax.cli.check_loss import CheckLoss
 from yolojax.cli.console import say
 from yolojax.cli.data import Data
 from yolojax.cli.detect import Detect
 from yolojax.cli.eval import Eval
 from yolojax.cli.export import Export
+from yolojax.cli.plot import Plot
 from yolojax.cli.run import Run
 from yolojax.cli.score import Score
+from yolojax.cli.simulate import Simulate
 from yolojax.cli.train import Train
 from yolojax.errors import InputError
 
@@ -25,7 +28,17 @@ CLOSED_PIPE = 141
 def main(arguments: Sequence[str] | None = None) -> int:
     try:
         command = tyro.cli(
-            Run | Train | Eval | Score | Detect | Data | Anchors | Export,
+            Run
+            | Train
+            | CheckLoss
+            | Simulate
+            | Plot
+            | Eval
+            | Score
+            | Detect
+            | Data
+            | Anchors
+            | Export,
             prog="yolojax",
             description="Compare box losses by training YOLOv3.",
             args=arguments,

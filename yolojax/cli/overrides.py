@@ -16,7 +16,7 @@ def _with_optional_fields(group: Any, wanted: list[str], prefix: str = "") -> ty
             twin = _with_optional_fields(field.annotation, wanted, f"{prefix}{name}.")
             fields.append((name, twin, dataclasses.field(default_factory=twin)))
         elif prefix + name in wanted:
-            kind, metavar = field.annotation, None
+            kind, metavar = str if name == "loss" else field.annotation, None
             if get_origin(kind) is Literal:  # The config checks it; tyro would offer None too.
                 choices = get_args(kind)
                 kind, metavar = type(choices[0]), "{" + ",".join(map(str, choices)) + "}"

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import tyro
 
+from yolojax import process
 from yolojax.cli import console
 from yolojax.cli.overrides import Overrides, given
 from yolojax.cli.sweep_progress import SweepProgress
@@ -29,7 +30,7 @@ class Run:
     seeds: int | None = None
     """Runs of each variant, with seeds counted up from --seed."""
     losses: tuple[str, ...] | None = None
-    """The box losses to compare, in place of the experiment's; --loss lists them."""
+    """The box losses to compare, in place of the experiment's; each is as for --loss."""
     workers: int | None = None
     """Most runs at a time. Unset: one for each GPU, or for each core that memory allows."""
     dry_run: bool = False
@@ -39,8 +40,9 @@ class Run:
     def execute(self) -> int:
         if self.workers is not None and self.workers < 1:
             raise InputError(f"--workers is {self.workers}. Give a count of 1 or more.")
-        experiment = self._experiment()
-        planned = plan(experiment)
+        with process.leaving_accelerators_free():  # For the workers; a user's loss imports JAX.
+            experiment = self._experiment()
+            planned = plan(experiment)
         folder = SweepFolder(self.out or self._default_out())
         folder.require_compatible(experiment, planned)
         to_do = folder.remaining(planned)
@@ -82,4 +84,5 @@ def _show_table(folder: SweepFolder) -> None:
     header, rows, notes = summarise(folder.runs(), folder.caption())
     console.show_table(header, rows)
     console.stdout.print(*notes, sep="\n", soft_wrap=True)
-    console.say(f"Wrote {folder.csv_file}, {folder.table_file.name} and {folder.curves_file.name}")
+    others = folder.table_file, folder.curves_file, folder.diagnostics_file
+    console.say(f"Wrote {folder.csv_file}, {', '.join(file.name for file in others)}")

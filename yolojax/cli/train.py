@@ -12,7 +12,7 @@ from yolojax.config import Config, Source, override
 from yolojax.data.fitness import open_for_training
 from yolojax.metrics.scoring import HEADLINE_SCORES
 from yolojax.recipes import RecipeName, default_recipe, recipe
-from yolojax.training.run_folder import Result
+from yolojax.training.run_folder import Result, RunFolder
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,13 +36,15 @@ class Train:
         process.tune_for_jax()
         import jax
 
+        from yolojax.losses.own import usable_loss
+        from yolojax.studies.diagnostics import write_diagnostics
         from yolojax.training.loop import train
         from yolojax.training.starting_point import starting_point
 
         name = default_recipe(jax.default_backend()) if self.recipe == "auto" else self.recipe
         images = len(dataset.splits[config.train_split])
         config = override(recipe(name, images), changes)
-        start = starting_point(config.model, dataset.classes)
+        loss, start = usable_loss(config.loss), starting_point(config.model, dataset.classes)
         console.show_dataset(config.data, dataset)
         devices = f"{jax.local_device_count()} {jax.default_backend().upper()} device(s)"
         console.say(f"Settings: the {name} recipe for {images:,} images on {devices}")
@@ -60,8 +62,11 @@ class Train:
                     scores = console.format_scores({name: line[name] for name in HEADLINE_SCORES})
                     console.say(f"step {step}: {scores}")
 
-            result = train(config, self.out, dataset=dataset, start=start, on_progress=on_progress)
+            result = train(
+                config, self.out, dataset=dataset, start=start, loss=loss, on_progress=on_progress
+            )
         self._show(result, config)
+        write_diagnostics(RunFolder(self.out), loss.spec.title)
         return 0 if result.status == "finished" else 1
 
     def _show(self, result: Result, config: Config) -> None:

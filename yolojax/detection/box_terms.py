@@ -5,16 +5,16 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
-import optax
 from jax.tree_util import Partial
 from jaxtyping import Array, Float, PyTree
 
-from yolojax import boxes
-from yolojax.boxes.measures import PairFunction
-from yolojax.config import LossName
+from yolojax.boxes import iou_loss
+from yolojax.boxes.distances import darknet_loss
 from yolojax.detection.coding import encode
 from yolojax.detection.slots import Slots
 from yolojax.geometry import corners
+from yolojax.loss_names import ORIGINAL
+from yolojax.losses.loading import INITIAL_MEAN, PairLoss, load_loss
 
 BatchMean = Callable[[Array], Array]
 """Averages one value for each row over the real positives of all images and devices."""
@@ -50,38 +50,33 @@ class BoxTerm(NamedTuple):
     initial_state: PyTree = None
 
 
-def from_pair_loss(loss: PairFunction) -> BoxTerm:
-    """Adapt a plain, unreduced function of (prediction, target)."""
-    return BoxTerm(Partial(lambda positives, _: loss(positives.predicted, positives.target)))
+def box_term(loss: PairLoss) -> BoxTerm:
+    """Within the usual five, the choice is a run-time argument: they share one compiled step."""
+    if not loss.spec.file and loss.spec.name in _USUAL:
+        return BoxTerm(Partial(_usual_loss, np.int32(_USUAL.index(loss.spec.name))))
+    if loss.update_rate is None:
+        return BoxTerm(Partial(_pair_loss, loss.call))
+    update = Partial(_follow_mean, np.float32(loss.update_rate))
+    return BoxTerm(Partial(_pair_loss, loss.call), update, INITIAL_MEAN)
 
 
-def coordinate_loss(positives: Positives, state: PyTree = None) -> Float[Array, "*rows"]:
-    """YOLOv3's own loss, which the papers call MSE, with Darknet's gradient.
+def _pair_loss(call: Partial, positives: Positives, state: PyTree) -> Array:
+    return call(positives.predicted, positives.target, positives.canvas[0], state)
 
-    That is cross-entropy on tx, ty and half the squared error on tw, th, times 2 - (the truth's
-    share of the canvas). The target's entropy is taken off, so that a perfect match costs 0.
-    """
-    offset, log_scale = encode(positives.target, positives.slots)
-    entropy = jax.scipy.special.entr(offset) + jax.scipy.special.entr(1 - offset)
-    centre = optax.sigmoid_binary_cross_entropy(positives.raw[..., :2], offset) - entropy
-    size = optax.l2_loss(positives.raw[..., 2:], log_scale)
+
+def _follow_mean(rate: Array, positives: Positives, state: Array, mean: BatchMean) -> Array:
+    """A batch with no positives leaves the mean as it is."""
+    return state + rate * mean(iou_loss(positives.predicted, positives.target) - state)
+
+
+def _coordinate_loss(positives: Positives, state: PyTree) -> Float[Array, "*rows"]:
     share = corners(positives.target).area / positives.canvas.prod(axis=-1)
-    return (2 - share) * (centre + size).sum(axis=-1)
+    return darknet_loss(positives.raw, *encode(positives.target, positives.slots), share)
 
 
-_SHIPPED: dict[LossName, BoxTerm] = {
-    "mse": BoxTerm(Partial(coordinate_loss)),
-    "iou": from_pair_loss(boxes.iou_loss),
-    "giou": from_pair_loss(boxes.giou_loss),
-    "diou": from_pair_loss(boxes.diou_loss),
-    "ciou": from_pair_loss(boxes.ciou_loss),
-}
+_USUAL = ("mse", *ORIGINAL)
 
 
-def _shipped_loss(index: Array, positives: Positives, state: PyTree) -> Array:
-    return jax.lax.switch(index, [term.loss for term in _SHIPPED.values()], positives, state)
-
-
-def named(name: LossName) -> BoxTerm:
-    """A shipped loss. The choice is a run-time argument, so they all share one compiled step."""
-    return BoxTerm(Partial(_shipped_loss, np.int32(list(_SHIPPED).index(name))))
+def _usual_loss(index: Array, positives: Positives, state: PyTree) -> Array:
+    overlaps = (Partial(_pair_loss, load_loss(name).call) for name in ORIGINAL)
+    return jax.lax.switch(index, [_coordinate_loss, *overlaps], positives, state)

@@ -31,6 +31,8 @@ class Matches(NamedTuple):
     """The labels of all the truths in that slot."""
     collides: Bool[Array, "*batch truths"]
     """Whether it lost its slot to a different box."""
+    fit: Float[Array, "*batch truths"]
+    """The IoU of its shape with its anchor's."""
 
 
 def match(
@@ -60,6 +62,7 @@ def match(
         wins=mask & (winner == jnp.arange(len(winner))),
         classes=jnp.zeros_like(one_hot).at[winner].max(one_hot)[winner] > 0,
         collides=mask & (boxes != boxes[winner]).any(axis=1),
+        fit=fit.max(axis=1),
     )
 
 

@@ -9,9 +9,9 @@ import optax
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float, PyTree
 
-from yolojax.boxes import iou
 from yolojax.detection.box_terms import BoxTerm, Positives
 from yolojax.detection.coding import BOX, CLASSES, OBJECTNESS, decode
+from yolojax.detection.diagnostics import Diagnostics, diagnose
 from yolojax.detection.matching import Matches, Truths, ignored, match
 from yolojax.detection.scales import YOLOV3_SCALES, Scales
 from yolojax.detection.slots import Canvas, Slots, all_slots
@@ -35,11 +35,7 @@ class Terms(NamedTuple):
     box: Float[Array, "*batch"]
     objectness: Float[Array, "*batch"]
     classes: Float[Array, "*batch"]
-    positives: Float[Array, "*batch"]
-    overlap: Float[Array, "*batch"]
-    """The positives' IoU with their truths."""
-    collisions: Float[Array, "*batch"]
-    """Truths that lost their slot to a different box."""
+    diagnostics: Diagnostics
 
 
 @jax.jit(static_argnames=("canvas", "scales", "axis_name"))
@@ -108,13 +104,13 @@ def _image_terms(
     objective: Objective,
     box_state: PyTree,
 ) -> Terms:
-    box_losses = objective.box_term.loss(positives, box_state)
-    if box_losses.shape != matches.wins.shape:
-        raise ValueError(
-            f"A box loss must give one value for each pair of boxes: "
-            f"shape {matches.wins.shape}, not {box_losses.shape}."
-        )
-    box = jnp.sum(box_losses, where=matches.wins)
+    def box_sum(own: Positives) -> Float[Array, ""]:
+        return jnp.sum(objective.box_term.loss(own, box_state), where=matches.wins)
+
+    box, observed = box_sum(positives), jax.lax.stop_gradient(positives)
+    box_gradient = jax.grad(
+        lambda own: box_sum(observed._replace(raw=own, predicted=decode(own, observed.slots)))
+    )(observed.raw)
 
     is_positive = jnp.zeros(len(raw), bool).at[matches.slot].max(matches.wins)
     predicted = decode(jax.lax.stop_gradient(raw[:, BOX]), slots)
@@ -132,7 +128,5 @@ def _image_terms(
         box=box,
         objectness=objectness,
         classes=classes,
-        positives=matches.wins.sum(dtype=raw.dtype),
-        overlap=jnp.sum(iou(positives.predicted, positives.target), where=matches.wins),
-        collisions=matches.collides.sum(dtype=raw.dtype),
+        diagnostics=diagnose(observed, matches, truths.mask, objective.box_weight * box_gradient),
     )

@@ -1,5 +1,6 @@
-"""Experiments, the sweeps that run them, and their tables. Only a sweep's workers import JAX."""
+"""Experiments, the sweeps that run them, and their tables. Importing this imports no JAX."""
 
 from yolojax.studies.experiment import Experiment
+from yolojax.studies.sweep import run_experiment
 
-__all__ = ["Experiment"]
+__all__ = ["Experiment", "run_experiment"]

@@ -1,16 +1,13 @@
 """An experiment: a base config and axes over its settings, kept in a short Python file."""
 
-import runpy
-import traceback
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import ValidationError
-
-from yolojax.config import Config, explain, override
+from yolojax.config import Config, override
 from yolojax.errors import InputError, suggest
+from yolojax.user_code import run_file
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the experiments inside the package; a checkout keeps them beside it.
@@ -56,21 +53,7 @@ def load_experiment(name: str) -> Experiment:
     file = shipped.get(name, Path(name))
     if not file.is_file():
         raise InputError(f"There is no experiment or file {name!r}. {suggest(name, shipped)}")
-    try:
-        experiment = runpy.run_path(str(file)).get("experiment")
-    except Exception as error:
-        raise InputError(_describe(error, file)) from error
+    experiment = run_file(file).get("experiment")
     if not isinstance(experiment, Experiment):
         raise InputError(f"{file} must set `experiment = Experiment(base=..., axes=...)`.")
     return experiment
-
-
-def _describe(error: Exception, file: Path) -> str:
-    frames = traceback.extract_tb(error.__traceback__)
-    lines = [frame.lineno for frame in frames if frame.filename == str(file)]
-    place = f"{file}, line {lines[-1]}" if lines else str(file)
-    if isinstance(error, ValidationError):
-        return f"{place}: {explain(error)}"
-    if isinstance(error, InputError):
-        return f"{place}: {error}"
-    return f"{place}: {type(error).__name__}: {error}"

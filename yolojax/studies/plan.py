@@ -12,7 +12,9 @@ from yolojax.config import Config, override, settings
 from yolojax.data.fitness import open_for_training
 from yolojax.data.records import Dataset
 from yolojax.errors import InputError
+from yolojax.loss_names import LossSpec, parse_loss
 from yolojax.studies.experiment import Experiment
+from yolojax.studies.parcels import pack
 from yolojax.training.starting_files import file_digests
 
 _MAX_FOLDER_NAME = 80
@@ -23,6 +25,8 @@ class PlannedRun:
     variant: str
     config: Config
     dataset: Dataset
+    digests: dict[str, str]
+    """Of its starting files and of a user's loss, as they were when the sweep began."""
 
     @property
     def name(self) -> str:
@@ -42,15 +46,23 @@ def plan(experiment: Experiment) -> list[PlannedRun]:
     """Seed by seed, so that a sweep stopped early has every variant under the same seeds."""
     # Fixed, so that reordering the axes does not rename finished runs.
     label_order = sorted(experiment.axes, key=lambda axis: (axis != "loss", axis))
-    variants: dict[str, Config] = {}
+    variants: dict[str, tuple[Config, dict[str, str]]] = {}
+    fingerprints: dict[str, str] = {}
     for values in itertools.product(*experiment.axes.values()):
         config = override(experiment.base, dict(zip(experiment.axes, values, strict=True)))
-        chosen = settings(config)
-        name = ", ".join(_label(axis, chosen[axis]) for axis in label_order) or config.loss
+        spec = parse_loss(config.loss)
+        chosen = settings(config) | {"loss": spec.title}
+        name = ", ".join(_label(axis, chosen[axis]) for axis in label_order) or spec.title
         if name in variants:
-            raise InputError(f"The variant {name!r} comes up twice. List each value once.")
-        file_digests(config.model)  # Finds, or downloads, what all the workers will need.
-        variants[name] = config
+            raise InputError(
+                f"The variant {name!r} comes up twice. "
+                "List each value once, and give each of your losses a name of its own."
+            )
+        if spec.title not in fingerprints:
+            fingerprints[spec.title] = loss_fingerprint(spec)
+        pack(config)  # Fails now if it ever will.
+        # This finds, or downloads, what all the workers will need.
+        variants[name] = config, file_digests(config.model, fingerprints[spec.title])
 
     open_once = functools.cache(open_for_training)
     first = experiment.base.seed
@@ -59,10 +71,20 @@ def plan(experiment: Experiment) -> list[PlannedRun]:
             name,
             override(config, {"seed": seed}),
             open_once(config.source, config.eval_split),
+            digests,
         )
         for seed in range(first, first + experiment.seeds)
-        for name, config in variants.items()
+        for name, (config, digests) in variants.items()
     ]
+
+
+def loss_fingerprint(spec: LossSpec) -> str:
+    """Empty for a shipped loss, which needs JAX only if it has options to check."""
+    if not (spec.file or spec.options):
+        return ""
+    from yolojax.losses.own import usable_loss
+
+    return usable_loss(spec).fingerprint
 
 
 def _label(axis: str, value: Any) -> str:

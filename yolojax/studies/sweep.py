@@ -1,14 +1,24 @@
 """Run, or continue, all of an experiment's runs and write the report."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from yolojax import storage
 from yolojax.studies.experiment import Experiment
 from yolojax.studies.hardware import share_out, this_machine
-from yolojax.studies.plan import PlannedRun
-from yolojax.studies.sweep_folder import SweepFolder
-from yolojax.studies.tables import as_csv, as_markdown, summarise
+from yolojax.studies.plan import PlannedRun, plan
+from yolojax.studies.sweep_folder import Run, SweepFolder
+from yolojax.studies.tables import as_csv, as_markdown, by_variant, summarise
 from yolojax.studies.workers import Advanced, Ended, run_all
+
+
+def run_experiment(
+    experiment: Experiment, out: str | Path, *, workers: int | None = None
+) -> list[Run]:
+    """What `yolojax run` does, from Python. It returns all of the folder's runs."""
+    folder = SweepFolder(Path(out))
+    run_sweep(experiment, plan(experiment), folder, workers, lambda news: None)
+    return folder.runs()
 
 
 def run_sweep(
@@ -35,9 +45,14 @@ def run_sweep(
 
 
 def write_report(folder: SweepFolder) -> None:
-    from yolojax.studies.curves import draw_curves  # Matplotlib is slow to import.
+    # Matplotlib is slow to import.
+    from yolojax import figures
+    from yolojax.studies.curves import draw_curves
+    from yolojax.studies.diagnostics import draw_diagnostics
 
     runs = folder.runs()
     storage.write_text(folder.csv_file, as_csv(runs))
     storage.write_text(folder.table_file, as_markdown(summarise(runs, folder.caption())))
-    draw_curves(runs).savefig(folder.curves_file, dpi=110)
+    logs = {name: [run.folder.metrics() for run in own] for name, own in by_variant(runs).items()}
+    figures.save(draw_curves(logs), folder.curves_file)
+    figures.save(draw_diagnostics(logs), folder.diagnostics_file)

@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from yolojax import storage
+from yolojax.errors import InputError
+from yolojax.loss_names import parse_loss
 from yolojax.studies.experiment import Experiment
-from yolojax.studies.plan import PlannedRun
+from yolojax.studies.plan import PlannedRun, loss_fingerprint
 from yolojax.training.run_folder import Result, RunFolder
 
 
@@ -44,6 +46,10 @@ class SweepFolder:
     def curves_file(self) -> Path:
         return self.path / "curves.png"
 
+    @property
+    def diagnostics_file(self) -> Path:
+        return self.path / "diagnostics.png"
+
     def folder_of(self, run: PlannedRun) -> RunFolder:
         return RunFolder(self.path / run.folder)
 
@@ -65,9 +71,10 @@ class SweepFolder:
 
     def require_compatible(self, experiment: Experiment, planned: Sequence[PlannedRun]) -> None:
         """All that shares a table must differ only along the axes and in the seed."""
-        storage.refuse_foreign(self.index_file, [self.csv_file, self.table_file, self.curves_file])
+        outputs = self.csv_file, self.table_file, self.curves_file, self.diagnostics_file
+        storage.refuse_foreign(self.index_file, outputs)
         for run in planned:
-            self.folder_of(run).require_same(run.config, run.dataset)
+            self.folder_of(run).require_same(run.config, run.dataset, run.digests)
         by_variant = {run.variant: run for run in planned}
         by_data = {run.dataset.fingerprint: run for run in planned}
         for earlier in (run for run in self.runs() if run.folder.has_work()):
@@ -76,7 +83,26 @@ class SweepFolder:
             else:
                 peer = by_data.get(earlier.folder.fingerprint(), planned[0])
                 free = {"seed", *experiment.axes}
-            earlier.folder.require_same(peer.config, peer.dataset, free)
+            earlier.folder.require_same(peer.config, peer.dataset, peer.digests, free)
+        self._require_same_losses(planned)
+
+    def _require_same_losses(self, planned: Sequence[PlannedRun]) -> None:
+        """A user's loss must not stand for two formulas, even in variants that are not planned."""
+        specs = (parse_loss(run.config.loss) for run in planned)
+        own = {spec.family: spec for spec in specs if spec.file}
+        current = {parse_loss(run.config.loss).title: run.digests.get("loss") for run in planned}
+        for folder in (run.folder for run in self.runs() if own and run.folder.has_work()):
+            earlier = parse_loss(folder.config().loss)
+            if earlier.family not in own:
+                continue
+            if earlier.title not in current:
+                spec = own[earlier.family]._replace(options=earlier.options)
+                current[earlier.title] = loss_fingerprint(spec)
+            if current[earlier.title] != folder.record()["files"].get("loss"):
+                raise InputError(
+                    f"{folder.path} holds a run of {earlier.title}, which has changed since. "
+                    "Use another --out, or give the new loss another name."
+                )
 
     def enrol(self, experiment: Experiment, planned: Sequence[PlannedRun]) -> None:
         """List the planned runs, along with every earlier one that did any work."""

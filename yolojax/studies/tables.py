@@ -29,13 +29,14 @@ def by_variant(runs: Sequence[Run]) -> dict[str, list[Run]]:
 
 
 def as_csv(runs: Sequence[Run]) -> str:
-    """One row for each run. A variant starts with a loss's or setting's name, never a formula."""
+    """One row for each run."""
     details = ["protocol", "step", "seconds", "collisions", "truncated_images", "measure"]
     text = io.StringIO()
     writer = csv.DictWriter(text, ["variant", "seed", "status", *PRECISIONS, *details, *RECALLS])
     writer.writeheader()
     for run in runs:
-        row = {"variant": run.variant, "seed": run.seed, "status": run.status}
+        variant = re.sub(r"^(?=[=+@\s-])", "'", run.variant)  # A file's name is no formula.
+        row = {"variant": variant, "seed": run.seed, "status": run.status}
         if run.result:
             row |= run.result.scores | {name: getattr(run.result, name) for name in details}
         writer.writerow(row)

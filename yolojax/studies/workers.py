@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import pickle
 import threading
 import traceback
 from collections import deque
@@ -13,7 +14,9 @@ from typing import NamedTuple
 from yolojax import process
 from yolojax.errors import InputError
 from yolojax.studies.hardware import Share
+from yolojax.studies.parcels import pack
 from yolojax.studies.plan import PlannedRun
+from yolojax.training.starting_files import file_digests
 
 
 class Advanced(NamedTuple):
@@ -74,7 +77,7 @@ class _Worker:
     def start(self, run: PlannedRun) -> Connection:
         if not self._process.is_alive():
             self._spawn()
-        self._pipe.send(run)
+        self._pipe.send((pack(run.config), run.dataset, run.digests, run.folder))
         return self._pipe
 
     def receive(self) -> int | str | None:
@@ -98,15 +101,23 @@ def _serve(pipe: Connection, share: Share, out: Path) -> None:
     process.pin_to(share.cores)
     process.tune_for_jax()
     threading.Thread(target=_end_with_parent, daemon=True).start()
+    from yolojax.losses.own import usable_loss
     from yolojax.training.loop import train
 
     while True:
-        run = pipe.recv()
+        pickled, dataset, digests, folder = pipe.recv()
         try:
+            config = pickle.loads(pickled)
+            loss = usable_loss(config.loss)
+            for name, _ in file_digests(config.model, loss.fingerprint).items() - digests.items():
+                raise InputError(
+                    f"What {name} names has changed since the sweep began. Restore it."
+                )
             train(
-                run.config,
-                out / run.folder,
-                dataset=run.dataset,
+                config,
+                out / folder,
+                dataset=dataset,
+                loss=loss,
                 on_progress=lambda step, line: pipe.send(step),
             )
             pipe.send(None)

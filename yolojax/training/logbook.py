@@ -40,7 +40,10 @@ class Logbook:
 
     def _add_events(self, line: dict[str, Any]) -> None:
         for name, value in line.items():
-            if name != "step" and value is not None:
+            if isinstance(value, list):
+                for number, share in enumerate(value):
+                    self._events.add_scalar(f"{name}/{number / len(value):g}", share, line["step"])
+            elif name != "step" and value is not None:
                 self._events.add_scalar(name, value, line["step"])
 
 

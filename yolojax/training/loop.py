@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import Any
 
 import jax
-import numpy as np
 
 from yolojax import storage
 from yolojax.config import Config
 from yolojax.data.batches import Batch, TrainingBatches, loader_threads, prefetch
 from yolojax.data.fitness import open_for_training
 from yolojax.data.records import Dataset
+from yolojax.losses.loading import PairLoss
+from yolojax.losses.own import usable_loss
 from yolojax.metrics.scoring import Rules, evaluate
 from yolojax.metrics.tables import ground_truth
 from yolojax.process import usable_cores
@@ -27,17 +28,14 @@ from yolojax.training.prediction import predict
 from yolojax.training.provenance import software
 from yolojax.training.run_folder import Result, RunFolder
 from yolojax.training.setup import choose_anchors, make_objective
+from yolojax.training.starting_files import file_digests
 from yolojax.training.starting_point import StartingPoint, starting_point
 from yolojax.training.state import initial_state
 from yolojax.training.step import StepMetrics
+from yolojax.training.summaries import Diverged, summarise
 
 ProgressCallback = Callable[[int, dict[str, Any] | None], None]
 """Told the number of steps done, with the line of metrics whenever one is logged."""
-
-
-class Diverged(Exception):
-    def __init__(self, step: int, quantity: str) -> None:
-        self.step, self.quantity = step, quantity
 
 
 def train(
@@ -46,21 +44,25 @@ def train(
     *,
     dataset: Dataset | None = None,
     start: StartingPoint | None = None,
+    loss: PairLoss | None = None,
     devices: Sequence[jax.Device] | None = None,
     on_progress: ProgressCallback = lambda step, line: None,
 ) -> Result:
     """Train on all local devices, or continue from where `out` was left, and score the last step.
 
-    `dataset` and `start` save reading `config.data` and `config.model`'s files again.
+    `dataset`, `start` and `loss` save reading again the files that `config` names.
     """
     dataset = dataset or open_for_training(config.source, config.eval_split)
-    folder = RunFolder(Path(out))
+    loss, folder = loss or usable_loss(config.loss), RunFolder(Path(out))
+    digests = file_digests(config.model, loss.fingerprint)
     layout = plan_layout(config, devices or jax.local_devices())
     with storage.exclusive(folder.path):
-        folder.require_same(config, dataset)
+        folder.require_same(config, dataset, digests)
         if (result := folder.result()) is None:
             start = start or starting_point(config.model, dataset.classes)
-            result = _Run(config, dataset, start, layout, on_progress).complete(folder)
+            result = _Run(config, dataset, start, loss, layout, on_progress).complete(
+                folder, digests
+            )
             folder.finish(result)
     return result
 
@@ -71,6 +73,7 @@ class _Run:
         config: Config,
         dataset: Dataset,
         start: StartingPoint,
+        loss: PairLoss,
         layout: Layout,
         on_progress: ProgressCallback,
     ) -> None:
@@ -78,11 +81,11 @@ class _Run:
         self.layout, self.model = layout, start.model
         self.rules = Rules(config.protocol, config.measure)
         self.anchors = choose_anchors(config, start, dataset.splits[config.train_split])
-        objective = make_objective(config, self.anchors)
+        objective = make_objective(config, self.anchors, loss)
         self.objective = replicate(objective, layout.devices)
         self.state = initial_state(config, self.model, objective.box_term, start.pretrained)
 
-    def complete(self, folder: RunFolder) -> Result:
+    def complete(self, folder: RunFolder, digests: dict[str, str]) -> Result:
         start, state = checkpoints.restore(folder.checkpoints, self.state)
         self.state = replicate(state, self.layout.devices)
         launch = {
@@ -93,7 +96,12 @@ class _Run:
             **software(),
         }
         folder.begin(
-            self.config, self.dataset, self.model.architecture, self.anchors.tolist(), launch
+            self.config,
+            self.dataset,
+            digests,
+            self.model.architecture,
+            self.anchors.tolist(),
+            launch,
         )
         with closing(Logbook(folder, start)) as log:
             try:
@@ -137,7 +145,7 @@ class _Run:
             jax.block_until_ready(history[-1:])
             history.append(metrics)
             self.on_progress(step, None)
-        summary = _summarise(jax.device_get(history), steps, config.batch_size)
+        summary = summarise(jax.device_get(history), steps, config.batch_size)
         return {"learning_rate": rates.learning_rate, **summary}
 
     def _evaluate(self, step: int) -> dict[str, Any]:
@@ -158,27 +166,6 @@ class _Run:
             found.detections, ground_truth(examples), self.dataset.classes, self.rules
         )
         return {**scores.overall, "truncated_images": int(found.truncated.sum())}
-
-
-def _summarise(history: list[StepMetrics], steps: range, batch_size: int) -> dict[str, Any]:
-    terms, gradient_norm = jax.tree.map(lambda *values: np.array(values, np.float64), *history)
-    watched = {
-        "box": terms.box,
-        "objectness": terms.objectness,
-        "classes": terms.classes,
-        "loss": terms.total,
-        "gradient_norm": gradient_norm,
-    }
-    for row, step in enumerate(steps):
-        for name, values in watched.items():
-            if not np.isfinite(values[row]):
-                raise Diverged(step + 1, name)
-    positives = terms.positives.sum()
-    return {name: values.mean() for name, values in watched.items()} | {
-        "positives": round(positives * batch_size),
-        "collisions": round(terms.collisions.sum() * batch_size),
-        "positive_iou": terms.overlap.sum() / positives if positives else None,
-    }
 
 
 def _result(lines: list[dict[str, Any]], rules: Rules, divergence: Diverged | None) -> Result:

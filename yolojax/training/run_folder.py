@@ -1,7 +1,7 @@
 """What a run leaves on disk; docs/runs.md describes each file. Reading it does not import JAX."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -15,7 +15,6 @@ from yolojax.errors import InputError
 from yolojax.metrics.scoring import Rules, Scores
 from yolojax.models.architecture import Architecture
 from yolojax.training import migrations
-from yolojax.training.starting_files import file_digests
 
 
 @dataclass(frozen=True)
@@ -61,6 +60,10 @@ class RunFolder:
         return self.path / "error.txt"
 
     @property
+    def diagnostics_file(self) -> Path:
+        return self.path / "diagnostics.png"
+
+    @property
     def tensorboard(self) -> Path:
         return self.path / "tensorboard"
 
@@ -101,18 +104,23 @@ class RunFolder:
         """False for a run that left nothing to continue from, whose folder may be reused."""
         return self.result_file.exists() or any(self.checkpoints.glob("*"))
 
-    def require_same(self, config: Config, dataset: Dataset, free: Collection[str] = ()) -> None:
+    def require_same(
+        self,
+        config: Config,
+        dataset: Dataset,
+        digests: Mapping[str, str],
+        free: Collection[str] = (),
+    ) -> None:
         """Refuse to mix in work that was done differently, apart from the `free` settings."""
         outputs = self.result_file, self.metrics_file, self.tensorboard, self.checkpoints
-        storage.refuse_foreign(self.record_file, outputs)
+        storage.refuse_foreign(self.record_file, [*outputs, self.diagnostics_file])
         if not self.has_work():
             return
         before, now = decisive_settings(self.config()), decisive_settings(config)
-        digests_before, digests = self.record()["files"], file_digests(config.model)
+        digests_before = self.record()["files"]
         # What a file holds decides, not where it lies.
         differences = [
-            f"{name} was {before[name]!r} and is now {value!r}"
-            + (", with other content" if name in digests and name in digests_before else "")
+            _difference(name, before[name], value, name in digests and name in digests_before)
             for name, value in now.items()
             if name not in free
             and digests.get(name, value) != digests_before.get(name, before[name])
@@ -129,6 +137,7 @@ class RunFolder:
         self,
         config: Config,
         dataset: Dataset,
+        digests: Mapping[str, str],
         architecture: Architecture,
         anchors: list[list[float]],
         launch: dict[str, Any],
@@ -144,7 +153,7 @@ class RunFolder:
                 "notes": dataset.notes,
             },
             "architecture": asdict(architecture),
-            "files": file_digests(config.model),
+            "files": digests,
             "anchors": anchors,
             "batch_norm_images": config.batch_norm_images,
             "launches": [*earlier, launch],
@@ -158,3 +167,9 @@ class RunFolder:
     def fail(self, reason: str) -> None:
         """Unlike a result, this does not stop the run from being tried again."""
         storage.write_text(self.error_file, reason)
+
+
+def _difference(name: str, before: Any, now: Any, in_content: bool) -> str:
+    if name == "loss" and in_content and before == now:
+        return f"the loss {now} has changed since, or a new JAX or yolojax traces it differently"
+    return f"{name} was {before!r} and is now {now!r}{', with other content' * in_content}"

@@ -8,10 +8,12 @@ from jaxtyping import Float
 from yolojax.config import Config
 from yolojax.data.placement import letterbox
 from yolojax.data.records import Example
-from yolojax.detection import box_terms
 from yolojax.detection.anchors import fit_anchors
+from yolojax.detection.box_terms import box_term
 from yolojax.detection.objective import Objective
 from yolojax.geometry import corners
+from yolojax.losses.loading import PairLoss
+from yolojax.losses.own import usable_loss
 from yolojax.training.starting_point import StartingPoint
 
 
@@ -34,5 +36,7 @@ def choose_anchors(
     return own if config.anchors == "yolov3" else np.array(config.anchors, np.float32)
 
 
-def make_objective(config: Config, anchors: Float[np.ndarray, "anchors 2"]) -> Objective:
-    return Objective(anchors, box_terms.named(config.loss), **vars(config.objective))
+def make_objective(
+    config: Config, anchors: Float[np.ndarray, "anchors 2"], loss: PairLoss | None = None
+) -> Objective:
+    return Objective(anchors, box_term(loss or usable_loss(config.loss)), **vars(config.objective))

@@ -11,9 +11,9 @@ from yolojax.models.pretrained_files import locate, timm_config
 from yolojax.text_files import read_bytes
 
 
-def file_digests(config: ModelConfig) -> dict[str, str]:
+def file_digests(config: ModelConfig, loss_fingerprint: str) -> dict[str, str]:
     """By the name of the setting."""
-    digests = {}
+    digests = {"loss": loss_fingerprint} if loss_fingerprint else {}
     if config.cfg:
         digests["model.cfg"] = hashlib.sha256(read_cfg(config.cfg).encode()).hexdigest()
     if config.pretrained:

@@ -59,7 +59,7 @@ def differentiate(
             scales=model.architecture.scales,
             axis_name=axis_name,
         )
-        terms = jax.tree.map(jnp.mean, terms)
+        terms = jax.tree.map(lambda each: each.mean(axis=0), terms)
         return terms.total, (statistics, box_state, terms)
 
     gradients, (statistics, box_state, terms) = jax.grad(loss, has_aux=True)(

@@ -1,0 +1,35 @@
+"""A config as bytes for a worker, with a loss that only an experiment file or notebook defines."""
+
+import io
+import pkgutil
+import sys
+from typing import Any
+
+import cloudpickle
+
+from yolojax.config import Config
+from yolojax.errors import InputError
+from yolojax.loss_names import parse_loss
+
+
+class _Pickler(cloudpickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        """yolojax's jitted functions go by name. JAX would send copies of all that they call."""
+        if callable(value):
+            module, name = str(getattr(value, "__module__", "")), getattr(value, "__name__", "")
+            if module.startswith("yolojax.") and getattr(sys.modules[module], name, None) is value:
+                return pkgutil.resolve_name, (f"{module}:{name}",)
+        return super().reducer_override(value)
+
+
+def pack(config: Config) -> bytes:
+    """`pickle.loads` reverses it."""
+    stream = io.BytesIO()
+    try:
+        _Pickler(stream).dump(config)
+    except Exception as error:  # Pickling runs the objects' own code.
+        raise InputError(
+            f"The loss {parse_loss(config.loss).title} cannot be sent to a worker: {error}. "
+            "Put it in a file, and name it as FILE.py:FUNCTION."
+        ) from None
+    return stream.getvalue()
