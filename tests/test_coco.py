@@ -61,6 +61,12 @@ def each_of(table, change):
             "annotations", lambda row: {"area": None, "iscrowd": None, "segmentation": {"a": 1}}
         ),
         lambda labels: labels["images"].reverse(),
+        each_of("annotations", lambda row: {"iscrowd": 0.0}),
+        lambda labels: [
+            row.update({key: str(row[key])})
+            for table, key in (("images", "id"), ("annotations", "image_id"))
+            for row in labels[table]
+        ],
         lambda labels: labels["annotations"].sort(key=lambda row: row["category_id"]),
     ],
 )
@@ -132,9 +138,10 @@ def test_boxes_in_fractions_and_a_cut_off_file_are_refused(root):
     with pytest.raises(InputError, match="in fractions"):
         edited(root, each_of("annotations", lambda row: {"bbox": [0.1, 0.2, 0.3, 0.4]}))
     file = root / "annotations/instances_val2017.json"
-    file.write_text(file.read_text()[:-30])
-    with pytest.raises(InputError, match=r"val2017\.json cannot be read"):
-        read(root, "val")
+    for text in (file.read_text()[:-30], ""):
+        file.write_text(text)
+        with pytest.raises(InputError, match=r"val2017\.json cannot be read"):
+            read(root, "val")
 
 
 def test_images_may_lie_anywhere_or_nowhere(root, tmp_path, pets):

@@ -1,5 +1,6 @@
 """The `yolojax` command. JAX is imported late, so that --help and dry runs start quickly."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -26,6 +27,8 @@ CLOSED_PIPE = 141
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A class's name may be outside the locale.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         command = tyro.cli(
             Run

@@ -18,6 +18,7 @@ from yolojax.data.records import Identifier
 from yolojax.data.splits import is_role, role
 from yolojax.errors import InputError, repeats
 
+_USUAL_NAME = r"instances_(train|val|test)\d*|_annotations\.coco"
 _OTHER_TASKS = ("captions_", "person_keypoints_", "panoptic_", "stuff_")
 
 
@@ -26,7 +27,7 @@ class _Annotation(msgspec.Struct, gc=False):
     category_id: Identifier
     bbox: Xywh
     area: float | None = None
-    iscrowd: bool | None = None
+    iscrowd: bool | float | None = None
     score: float | None = None
 
 
@@ -61,6 +62,8 @@ def _label_files(root: Path) -> list[Path]:
 
 def _has_images(file: Path) -> bool:
     """Tells labels from results and other JSON, without reading all of a large file."""
+    if re.fullmatch(_USUAL_NAME, file.stem):  # Even if empty, lest its split seem absent.
+        return True
     try:
         with file.open("rb") as stream:
             content = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
@@ -85,7 +88,7 @@ def _read(file: Path, reading: Reading) -> Part:
     if annotations and all(each.score is not None for each in annotations):
         reading.notes.append(f"The objects in {file} have scores, as detections do")
     # In order of id, which is how pycocotools settles equal scores.
-    images = sorted(labels.images, key=lambda each: (isinstance(each.id, str), each.id))
+    images = sorted(labels.images, key=_by_id)
     categories = _categories(labels)
     image = rows_of([each.image_id for each in annotations], images, "image", file)
     label = rows_of([each.category_id for each in annotations], categories, "category", file)
@@ -119,10 +122,16 @@ def _read(file: Path, reading: Reading) -> Part:
     )
 
 
+def _by_id(row: Image | Category) -> tuple[bool, Identifier]:
+    """A number that was saved as text sorts as the number."""
+    is_text = isinstance(row.id, str) and not row.id.isdecimal()
+    return is_text, row.id if is_text else int(row.id)
+
+
 def _categories(labels: _Labels) -> list[Category]:
     """In order of id, without the unused parent of all classes that Roboflow lists as 0."""
     parents = {each.supercategory for each in labels.categories}
-    categories = sorted(labels.categories, key=lambda each: (isinstance(each.id, str), each.id))
+    categories = sorted(labels.categories, key=_by_id)
     match categories:
         case [Category(0, name, "none"), *others] if name in parents and others:
             if all(each.category_id != 0 for each in labels.annotations):
