@@ -1,6 +1,7 @@
 """`check-loss`, `simulate` and `plot`."""
 
 import io
+import itertools
 import json
 
 import jax
@@ -46,6 +47,11 @@ def iou_with_epsilon(pred, target, epsilon=1e-6):
     return 1 - both / (sides(pred).prod(axis=-1) + sides(target).prod(axis=-1) - both + epsilon)
 
 
+def with_callback(pred, target):
+    weight = jax.pure_callback(np.abs, target, target, vmap_method="expand_dims")
+    return iou_loss(pred, target) * weight[..., 0]
+
+
 def centre_distance(pred, target):
     return jnp.linalg.norm(
         pred[..., :2] + pred[..., 2:] - target[..., :2] - target[..., 2:], axis=-1
@@ -67,6 +73,14 @@ def centre_distance(pred, target):
         (lambda p, t: np.abs(p - t).sum(-1), "error under jit", "jax.numpy"),
         (lambda p, t: (p[:, 0] - t[:, 0]) ** 2, "error under vmap", "pred[..., 0]"),
         (lambda p, t: iou_loss(p, t) / iou(p, t).mean(), "pairs are mixed", "alone"),
+        (
+            lambda p, t: iou_loss(p, t) * sides(t)[..., 0] / sides(t).max(0).sum(),
+            "pairs are mixed",
+            "value",
+        ),
+        (lambda p, t: iou_loss(p, t) + (iou(p, t) == 0).any(), "pairs are mixed", "value"),
+        (lambda p, t, n=itertools.count(): iou_loss(p, t) * next(n), "not pure JAX", "counter"),  # noqa: B008
+        (with_callback, "not pure JAX", "calls back"),
         (iou, "a perfect match is not its minimum", "a perfect match 1."),
         (lambda p, t: ciou_loss(p, t * 1.001), "a perfect match is not its minimum", "costs"),
         (lambda p, t: 0 * iou(p, t), "a perfect match is not its minimum", "costs 0"),
@@ -90,6 +104,26 @@ def test_an_added_epsilon_is_pointed_out_but_does_not_fail(epsilon, bias):
     assert "Small boxes are biased, as by an epsilon" in str(report)
     assert "Disjoint boxes: get no gradient" in str(report)
     assert "biased" not in str(check_loss("iou"))
+
+
+@pytest.mark.parametrize(
+    ("loss", "line"),
+    [
+        (lambda p, t: jax.lax.stop_gradient(iou_loss(p, t)), "NONE for x1, y1, x2, y2"),
+        (lambda p, t: ((p - t)[..., :3] ** 2).sum(-1), "NONE for y2"),
+        (
+            lambda p, t: 2 * jax.lax.stop_gradient(diou_loss(p, t)) - diou_loss(p, t),
+            "UPHILL in 100%",
+        ),
+        (lambda p, t: 0.002 * ciou_loss(p, t), "departs from finite differences"),
+        (
+            lambda p, t: 500 * diou_loss(p, t),
+            "Scale: invariant\n  Shift: invariant\n  Gradient: agrees",
+        ),
+    ],
+)
+def test_a_gradient_is_described_at_any_scale(loss, line):
+    assert line in str(check_loss(loss))
 
 
 def test_check_loss_tells_its_outcome_by_its_exit_status(tmp_path, capsys):

@@ -2,8 +2,11 @@
 
 import csv
 import io
+import pickle
 import sys
+import threading
 from functools import partial
+from types import ModuleType
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +14,7 @@ import numpy as np
 import pytest
 from samples import TINY, pretend_to_run, write_voc
 
-from yolojax.boxes import giou_loss, iou_loss
+from yolojax.boxes import giou_loss, iou_loss, mpdiou_loss
 from yolojax.config import from_dict, override, to_dict
 from yolojax.detection.box_terms import box_term
 from yolojax.errors import InputError
@@ -19,6 +22,7 @@ from yolojax.inference import load
 from yolojax.loss_names import parse_loss
 from yolojax.losses.own import usable_loss
 from yolojax.studies import Experiment, run_experiment
+from yolojax.studies.parcels import pack
 from yolojax.studies.plan import plan
 from yolojax.studies.sweep import run_sweep
 from yolojax.studies.sweep_folder import SweepFolder
@@ -83,9 +87,39 @@ def test_the_fingerprint_follows_what_is_computed_and_nothing_else(tmp_path, old
     assert (len(after), before in after, "helper" in sys.modules) == (1, is_same, False)
 
 
-def test_a_jitted_function_is_traced_again_after_its_helper_is_redefined():
+def test_the_helper_beside_the_file_wins_over_one_that_was_imported(tmp_path, monkeypatch):
+    wanted = usable_loss(name := write_loss(tmp_path)).fingerprint
+    other = ModuleType("helper")
+    other.__file__, other.bend = "/elsewhere/helper.py", abs
+    monkeypatch.setitem(sys.modules, "helper", other)
+    assert (usable_loss(name).fingerprint, sys.modules["helper"]) == (wanted, other)
+
+
+def test_what_yolojax_supplies_never_overrides_the_users_choice_silently():
+    def wise(pred, target, mean_iou_loss, update_rate=0.5):
+        return iou_loss(pred, target) + update_rate
+
+    for loss, rate in ((wise, 0.5), (partial(wise, update_rate=np.float64(0.25)), 0.25)):
+        loaded, box = usable_loss(loss), jnp.array([0.0, 0, 1, 1])
+        assert (loaded.update_rate, loaded.call(box, box, None, 1)) == (rate, rate)
+    with pytest.raises(InputError, match="binds image_size"):
+        usable_loss(partial(mpdiou_loss, image_size=(20, 20)))
+
+
+def test_a_custom_gradient_reaches_a_worker_and_what_cannot_is_refused_at_once():
+    loss = jax.custom_vjp(lambda pred, target: ((pred - target) ** 2).sum(-1))
+    loss.defvjp(lambda *pair: (loss(*pair), pair), lambda pair, g: (pair[0] * g[..., None], None))
+    sent = pickle.loads(pack(override(TINY, {"loss": loss}))).loss
+    assert usable_loss(sent).fingerprint == usable_loss(loss).fingerprint
+    lock = threading.Lock()
+    with pytest.raises(InputError, match="cannot be sent to a worker"):
+        pack(override(TINY, {"loss": lambda pred, target: lock}))
+
+
+@pytest.mark.parametrize("wrap", [jax.jit, jax.checkpoint])
+def test_a_function_is_traced_again_after_its_helper_is_redefined(wrap):
     helpers = [iou_loss]
-    loss = jax.jit(lambda pred, target: helpers[0](pred, target))
+    loss = wrap(lambda pred, target: helpers[0](pred, target))
     before = usable_loss(loss)
     assert jax.tree.structure(box_term(usable_loss(loss))) == jax.tree.structure(box_term(before))
     helpers[0] = giou_loss
@@ -121,6 +155,9 @@ def test_a_loss_keeps_its_title_when_stored_and_never_passes_for_a_shipped_one(l
     [
         ("def loss(pred): pass", r"must take \(pred, target\)"),
         ("\nimport nothing_of_the_kind", "mine.py, line 2: ModuleNotFoundError"),
+        ("def loss(*boxes, **options): pass", "needs functools.wraps"),
+        ("import jax\njax.config.update('jax_enable_x64', True)", "sets jax_enable_x64"),
+        ("def loss(pred, target): import helper", "Import it at the top"),
         ("raise SystemExit(0)", "line 1: SystemExit"),
         ("def loss(pred, target, power): pass", "missing 1 required .* 'power'"),
         ("def loss(pred, target): return ((pred - target) ** 2).mean()", "wrong shape"),

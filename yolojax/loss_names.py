@@ -11,6 +11,8 @@ from collections.abc import Callable
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from yolojax.errors import InputError, suggest
 
 ORIGINAL = ("iou", "giou", "diou", "ciou")
@@ -103,7 +105,10 @@ def _of_function(function: Callable[..., Any]) -> LossSpec:
     inner, options = function, {}
     if isinstance(function, functools.partial):
         inner = function.func
-        options = {k: v for k, v in function.keywords.items() if _are_plain({k: v})}
+        values = {
+            k: v.item() if isinstance(v, np.generic) else v for k, v in function.keywords.items()
+        }
+        options = {k: v for k, v in values.items() if _are_plain({k: v})}
         others = {k: v for k, v in function.keywords.items() if k not in options}
         function = functools.partial(inner, *function.args, **others)
     name = re.sub(r"[^\w<>]", "_", getattr(inner, "__name__", type(inner).__name__))

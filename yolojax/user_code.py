@@ -1,12 +1,15 @@
 """Running a user's Python file: an experiment or a loss."""
 
 import runpy
+import site
 import sys
+import sysconfig
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.machinery import PathFinder
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from pydantic import ValidationError
@@ -38,25 +41,36 @@ def describe(error: BaseException, file: str) -> str:
 
 @contextmanager
 def _importing_from(folder: str) -> Iterator[None]:
-    """Modules beside the file can be imported, and are then forgotten.
+    """Modules beside the file are read from there now, whatever was imported, and then forgotten.
 
-    So an edited helper is read again, and two folders may each have one of the same name.
+    So an edited helper takes effect, and two folders may each have one of the same name.
     """
-    before, caches_nothing = set(sys.modules), sys.dont_write_bytecode
+    PathFinder.invalidate_caches()
+    hidden, caches_nothing = _take_modules(folder), sys.dont_write_bytecode
     sys.path.insert(0, folder)
     sys.dont_write_bytecode = True
-    PathFinder.invalidate_caches()
     try:
         yield
     finally:
-        new = set(sys.modules) - before
-        own = {name for name in new if "." not in name and _lies_in(name, folder)}
-        for name in (name for name in new if name.partition(".")[0] in own):
-            del sys.modules[name]
+        _take_modules(folder)
+        sys.modules.update(hidden)
         sys.path.remove(folder)
         sys.dont_write_bytecode = caches_nothing
 
 
-def _lies_in(name: str, folder: str) -> bool:
-    found = PathFinder.find_spec(name, [folder])
-    return found is not None and found.origin == getattr(sys.modules[name], "__file__", None)
+def _take_modules(folder: str) -> dict[str, ModuleType]:
+    """Remove the user's own modules whose names the folder has; installed ones stay."""
+    installed = (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"))
+    names = {path.name.partition(".")[0] for path in Path(folder).iterdir()} - {
+        "yolojax",
+        "__main__",
+    }
+
+    def is_own(module: ModuleType) -> bool:
+        places = [getattr(module, "__file__", None), *getattr(module, "__path__", ())]
+        return any(place and not place.startswith(installed) for place in places)
+
+    own = {name for name in names & sys.modules.keys() if is_own(sys.modules[name])}
+    return {
+        name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in own
+    }

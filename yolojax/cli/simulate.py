@@ -60,7 +60,7 @@ class Simulate:
 
 def _show(errors: dict[str, list[float]]) -> None:
     def cell(total: float) -> str:
-        return f"{total / 1e6:.3f}" if math.isfinite(total) else "diverged"
+        return f"{total / 1e6:#.3g}" if math.isfinite(total) else "diverged"
 
     rows = [[name, *(cell(own[step - 1]) for step in _SHOWN_STEPS)] for name, own in errors.items()]
     console.show_table(["Loss", *(f"Step {step}" for step in _SHOWN_STEPS)], rows)

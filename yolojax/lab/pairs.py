@@ -7,6 +7,7 @@ from yolojax.geometry import around, corners, intersection
 
 Boxes = Float[np.ndarray, "pairs 4"]
 
+_UNIT = 29 / 32  # Exact in float32, and keeps errors off the whole numbers where formulas bend.
 _TARGET = (100, 120, 180, 160)
 _REPORTED = (-0.460935, -3.429195, 3.320315, 3.941895)  # Made a peer's CIoU NaN against itself.
 
@@ -35,7 +36,7 @@ AWKWARD = {
 
 
 def ordinary(count: int = 1024) -> tuple[Boxes, Boxes]:
-    """Overlapping and disjoint pairs on whole pixels, with no edge, centre or side in common."""
+    """Overlapping and disjoint pairs on a grid, with no edge, centre or side in common."""
     rng = np.random.default_rng(0)
     centre, size = rng.integers(140, 276, (2, count)), 2 * rng.integers(16, 50, (2, count))
     reach = rng.choice([8, 30, 100], count)
@@ -46,7 +47,7 @@ def ordinary(count: int = 1024) -> tuple[Boxes, Boxes]:
     near, far = errors[:, :2], errors[:, 2:]
     gaps = [errors, near + far, near - far, pred - np.roll(target, 2, axis=1)]
     is_smooth = np.hstack(gaps).all(axis=1)
-    return pred[is_smooth], target[is_smooth]
+    return pred[is_smooth] * _UNIT, target[is_smooth] * _UNIT
 
 
 def disjoint() -> tuple[Boxes, Boxes]:

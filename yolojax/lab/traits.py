@@ -26,13 +26,17 @@ class Traits(NamedTuple):
     size_bias: bool
     """Whether that value depends on the side."""
     scale_change: float
-    """The largest change of the value when both boxes are scaled; the next two are alike."""
+    """The value's largest change under scaling, over its typical size; the next two are alike."""
     scale_change_with_image: float
     shift_change: float
     departing_share: float
     """Of pairs whose gradient is not the value's, by finite differences."""
     largest_departure: float
     """As a share of the longer of the two gradients."""
+    uphill_share: float
+    """Of pairs whose value rises along the direction of descent."""
+    idle_corners: list[str]
+    """Those of the prediction that never get a gradient."""
     disjoint_with_gradient: float
     """The share of disjoint pairs that get any; the next two are alike."""
     disjoint_drawn_nearer: float
@@ -56,7 +60,7 @@ class Traits(NamedTuple):
         )
         if not self.size_bias:
             return listed
-        if (np.diff(values) < _SAME).all():
+        if values[0] > values[1] >= max(values[2:]):
             return f"{listed}. Small boxes are biased, as by an epsilon added to a denominator."
         return f"{listed}. It depends on the box's size."
 
@@ -66,11 +70,16 @@ class Traits(NamedTuple):
         return _invariance(self.scale_change)
 
     def _gradient(self) -> str:
+        if self.idle_corners:
+            return (
+                f"NONE for {', '.join(self.idle_corners)} in any pair, so training cannot move that"
+            )
         if self.departing_share <= _KINKS:
             return "agrees with finite differences"
+        uphill = f"; it leads UPHILL in {self.uphill_share:.0%}" * (self.uphill_share > _KINKS)
         return (
             f"departs from finite differences in {self.departing_share:.0%} of pairs, by up to "
-            f"{self.largest_departure:.0%}, as with a stop-gradient or a custom rule"
+            f"{self.largest_departure:.0%}, as with a stop-gradient or a custom rule{uphill}"
         )
 
     def _disjoint(self) -> str:
@@ -85,7 +94,9 @@ class Traits(NamedTuple):
 
 def _invariance(change: float) -> str:
     return (
-        "invariant" if change <= _SAME else f"not invariant; the value moves by up to {change:.3g}"
+        "invariant"
+        if change <= _SAME
+        else f"not invariant; the value moves by up to {change:.2g} of its typical size"
     )
 
 
@@ -97,15 +108,17 @@ def find_traits(loss: PairLoss) -> Traits:
     pred, target = pairs.ordinary()
     values, gradients = probe(loss, pred, target)
 
+    typical = float(np.median(np.abs(np.nan_to_num(values)))) or 1.0
+
     def change(scale: float, shift: float, image_scale: float) -> float:
         moved = probe(loss, pred * scale + shift, target * scale + shift, IMAGE_SIZE * image_scale)
-        return float(np.abs(moved.values - values).max())
+        return float(np.abs(moved.values - values).max() / typical)
 
     steps = _STEP * np.eye(4)
     above, below = (probe(loss, pred[:, None] + s, target[:, None]).values for s in (steps, -steps))
     differences = (above - below) / (2 * _STEP)
     gap, *lengths = np.linalg.norm([gradients - differences, gradients, differences], axis=-1)
-    noise = 4 * np.finfo(np.float32).eps * np.maximum(np.abs(values), 1) / _STEP
+    noise = 4 * np.finfo(np.float32).eps * np.maximum(np.abs(values), 2 * typical) / _STEP
     departs = gap > noise + 0.001 * np.maximum(*lengths)
 
     far, wanted = pairs.disjoint()
@@ -115,12 +128,18 @@ def find_traits(loss: PairLoss) -> Traits:
         perfect_match={
             f"{side:.3g}": float(value) for side, value in zip(_SIDES, perfect, strict=True)
         },
-        size_bias=bool(len(finite) and np.ptp(finite) > _SAME),
+        size_bias=bool(len(finite) and np.ptp(finite) > _SAME * typical),
         scale_change=max(change(scale, 0, 1) for scale in _SCALES),
         scale_change_with_image=max(change(scale, 0, scale) for scale in _SCALES),
         shift_change=change(1, _SHIFT, 1),
         departing_share=_share(departs),
         largest_departure=float((gap[departs] / np.maximum(*lengths)[departs]).max(initial=0)),
+        uphill_share=_share(departs & ((gradients * differences).sum(axis=1) < 0)),
+        idle_corners=[
+            name
+            for name, own in zip(("x1", "y1", "x2", "y2"), gradients.T, strict=True)
+            if not own.any()
+        ],
         disjoint_with_gradient=_share((np.abs(apart.gradients) > 0).any(axis=1)),
         disjoint_drawn_nearer=_share((apart.by_centre * away).sum(axis=1) > 0),
         disjoint_as_perfect=_share(apart.values <= probe(loss, wanted, wanted).values),

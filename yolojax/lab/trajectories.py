@@ -29,12 +29,13 @@ _STILLS = (0, 10, 25, 50, 100, 200)
 _FRAME_STEPS, _FRAME_MS, _PAUSE_MS = 2, 60, 1200
 
 Paths = dict[str, Float[np.ndarray, "cases steps 4"]]
-"""Each loss's `xyxy` boxes, from before the first step."""
+"""Each loss's `xyxy` boxes, from before the first step; NaN once they have blown up."""
 
 
 def follow(losses: Losses, gradients: Gradients) -> Paths:
     named = losses_by_title(losses)
-    return {name: np.asarray(_follow(descent_of(loss, gradients))) for name, loss in named.items()}
+    paths = {name: np.asarray(_follow(descent_of(loss, gradients))) for name, loss in named.items()}
+    return {name: np.where(np.abs(path) < 1e6, path, np.nan) for name, path in paths.items()}
 
 
 @jax.jit

@@ -1,5 +1,6 @@
 """What any use of a loss relies on: it traces, and gives each pair a value of its own."""
 
+import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -18,9 +19,25 @@ TYPICAL_MEAN = 0.5
 
 Box = tuple[float, ...]
 
-# Five pairs, so that a loss which takes the pairs for the four corners cannot pass.
-_TARGET = np.array([[100, 100, 180, 160]] * 5, np.float32)
-_PRED = _TARGET + np.outer([1, -2, 3, 0.5, 9], [7, -3, 12, 5]).astype(np.float32)
+# Unlike pairs: overlapping, nearly equal, nested, disjoint and tiny. There are five, so that a loss
+# which takes the pairs for the four corners cannot pass.
+_PRED, _TARGET = np.array(
+    [
+        [(107, 97, 192, 165), (100, 100, 180, 160)],
+        [(21, 202, 398, 391), (20, 200, 400, 390)],
+        [(260, 40, 270, 90), (240, 10, 300, 150)],
+        [(10, 20, 50, 45), (330, 300, 345, 370)],
+        [(199, 201, 204, 205), (200, 200, 203, 206)],
+    ],
+    np.float32,
+).swapaxes(0, 1)
+
+_HINTS = {
+    jax.errors.UnexpectedTracerError: "A loss keeps no state. It may take `mean_iou_loss`.",
+    jax.errors.JAXTypeError: "Use jax.numpy, and jnp.where in place of if, min and max.",
+    IndexError: "Boxes may have any leading axes, or none: write pred[..., 0], not pred[:, 0].",
+    ImportError: "Import it at the top of the file.",
+}
 
 
 class Fault(NamedTuple):
@@ -51,12 +68,30 @@ def values_and_gradients(
     return values, pull_back(jnp.ones_like(values))[0]
 
 
+def program(loss: PairLoss) -> jax.stages.Traced:
+    """The loss's values and gradients, traced anew."""
+
+    def values(*arguments: Array) -> tuple[Array, Array]:
+        return values_and_gradients(loss.call, *arguments)
+
+    return jax.jit(values).trace(_PRED, _TARGET, IMAGE_SIZE, np.float32(TYPICAL_MEAN))
+
+
+def as_text(traced: jax.stages.Traced) -> str:
+    """StableHLO, which has every constant and helper written out, and no comment, name or path."""
+    return traced.lower(lowering_platforms=("cpu",)).as_text()
+
+
 def structural_fault(loss: PairLoss) -> Fault | None:
     """The first way in which the loss cannot be used at all."""
+    return _tracing_fault(loss) or _impurity(loss) or _mixing(loss)
 
-    def fault(check: str, detail: str) -> Fault:
-        return fault_at(check, detail, _PRED[0], _TARGET[0])
 
+def _fault(check: str, detail: str, row: int = 0) -> Fault:
+    return fault_at(check, detail, _PRED[row], _TARGET[row])
+
+
+def _tracing_fault(loss: PairLoss) -> Fault | None:
     def plain(pred: Array, target: Array) -> Any:
         return loss.call(pred, target, jnp.asarray(IMAGE_SIZE), jnp.float32(TYPICAL_MEAN))
 
@@ -69,28 +104,51 @@ def structural_fault(loss: PairLoss) -> Fault | None:
         try:
             result = jax.eval_shape(use, _PRED, _TARGET)
         except Exception as error:
-            return fault(f"error under {name}", f"{describe(error, loss.source)} {_HINTS[name]}")
+            hints = (hint for kind, hint in _HINTS.items() if isinstance(error, kind))
+            detail = " ".join([f"{describe(error, loss.source).rstrip('.')}.", *hints])
+            return _fault(f"error under {name}", detail)
         shape, dtype = getattr(result, "shape", None), getattr(result, "dtype", object)
         if shape != (len(_PRED),) or not jnp.issubdtype(dtype, jnp.floating):
             found = type(result).__name__ if shape is None else f"{dtype} of shape {shape}"
-            return fault(
+            return _fault(
                 "wrong shape",
                 f"{len(_PRED)} pairs gave {found} under {name}. Return one float for each pair, "
                 "with no mean or sum over the pairs.",
             )
-
-    together, alone = jax.jit(lambda *pair: (plain(*pair), jax.vmap(plain)(*pair)))(_PRED, _TARGET)
-    for row in np.flatnonzero(~np.isclose(together, alone, 1e-3, 1e-6, equal_nan=True)):
-        detail = (
-            f"It gives {alone[row]:.6g} alone, but {together[row]:.6g} among other pairs, which in "
-            "training include padding. For a mean over the batch, take `mean_iou_loss`."
-        )
-        return fault_at("pairs are mixed", detail, _PRED[row], _TARGET[row])
     return None
 
 
-_HINTS = {
-    "jit": "Use jax.numpy, and jnp.where in place of if, min and max.",
-    "vmap": "Boxes may have any leading axes, or none: write pred[..., 0], not pred[:, 0].",
-    "grad": "Every step must be one that JAX can differentiate.",
-}
+def _impurity(loss: PairLoss) -> Fault | None:
+    """Neither kind does in training what its author expects, and no fingerprint could follow it."""
+    first, second = program(loss), program(loss)
+    if re.search(r"\b(pure|io)_callback\b", str(first.jaxpr)):
+        return _fault("not pure JAX", "It calls back into Python. Write that part with jax.numpy.")
+    if as_text(first) != as_text(second):
+        return _fault(
+            "not pure JAX",
+            "It changes from call to call, but training calls it only once, to compile it. "
+            "Remove any counter or random draw.",
+        )
+    return None
+
+
+@np.errstate(invalid="ignore")
+def _mixing(loss: PairLoss) -> Fault | None:
+    def numbers(pred: Array, target: Array) -> Array:
+        values, gradients = values_and_gradients(loss.call, pred, target)
+        return jnp.concatenate([values[..., None], gradients], axis=-1)
+
+    both = jax.jit(lambda *pair: (numbers(*pair), jax.vmap(numbers)(*pair)))
+    together, alone = jax.device_get(both(_PRED, _TARGET))
+    floor = 1e-5 * np.nanmax(np.abs(alone), axis=0, initial=0, where=np.isfinite(alone))
+    differs = np.isfinite(together + alone) & (
+        np.abs(together - alone) > floor + 1e-3 * np.abs(alone)
+    )
+    for row, column in np.argwhere(differs):
+        detail = (
+            f"Its {'gradient' if column else 'value'} is {alone[row, column]:.6g} alone, but "
+            f"{together[row, column]:.6g} among other pairs, which in training include padding. "
+            "For a mean over the batch, take `mean_iou_loss`."
+        )
+        return _fault("pairs are mixed", detail, row)
+    return None

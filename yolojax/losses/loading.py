@@ -62,35 +62,42 @@ class PairLoss(NamedTuple):
         return self._replace(call=Partial(adapter), fingerprint=fingerprint)
 
 
-def load_loss(loss: Loss | LossSpec) -> PairLoss:
-    """This runs a user's file, but does not call the function."""
+def load_loss(loss: Loss | LossSpec, *, may_be_edited: bool = True) -> PairLoss:
+    """This runs a user's file, but does not call the function.
+
+    `may_be_edited` is False where nothing can have redefined a function's helpers.
+    """
     spec = loss if isinstance(loss, LossSpec) else parse_loss(loss)
+    if spec.function and may_be_edited:
+        jax.clear_caches()  # JAX would otherwise reuse its traces of the old helpers.
     function = _function_of(spec)
     parameters = _keyword_parameters(function, spec)
     wants = tuple(name for name in _SUPPLIED if name in parameters)
     defaults = {name: each.default for name, each in parameters.items() if name not in _SUPPLIED}
     if "mean_iou_loss" in wants:
-        defaults["update_rate"] = _UPDATE_RATE
+        defaults.setdefault("update_rate", _UPDATE_RATE)
     if not spec.file:
         defaults.pop("base", None)
     for name in spec.options.keys() - defaults.keys():
         mend = suggest(name, defaults) if defaults else "It has none."
         raise InputError(f"The loss {spec.family} has no option {name!r}. {mend}")
 
-    options = dict(spec.options) if spec.file else _checked(defaults | spec.options, spec)
-    rate = options.pop("update_rate", _UPDATE_RATE) if "mean_iou_loss" in wants else None
+    chosen = defaults | spec.options
+    rate = chosen["update_rate"] if "mean_iou_loss" in wants else None
     if not (rate is None or (isinstance(rate, int | float) and 0 <= rate <= 1)):
         raise InputError(f"The loss {spec.title} needs an update_rate from 0 to 1.")
+    options = spec.options if spec.file else _checked(chosen, spec)
+    options = {name: value for name, value in options.items() if name in parameters}
     if spec.file:
-        call = Partial(_Adapter(object(), partial(_afresh, function, **options), wants))
+        call = Partial(_Adapter(object(), partial(_inlined, function, **options), wants))
     else:
         numbers = {name: np.float32(value) for name, value in options.items()}
         call = Partial(_Adapter(spec.name, function, wants), **numbers)
     return PairLoss(spec, call, rate, _source_file(function, spec))
 
 
-def _afresh(function: Callable[..., Array], /, *pair: Array, **keywords: Any) -> Any:
-    """A jitted function keeps its first trace, and so would miss a helper that was redefined."""
+def _inlined(function: Callable[..., Array], /, *pair: Array, **keywords: Any) -> Any:
+    """Keeps the names of jitted helpers out of the fingerprint."""
     with jax.disable_jit():
         return function(*pair, **keywords)
 
@@ -103,7 +110,14 @@ def _function_of(spec: LossSpec) -> Callable[..., Array]:
     file = Path(spec.file).expanduser()
     if not file.is_file():
         raise InputError(f"There is no file {spec.file!r}, for the loss {spec}. Correct the path.")
+    settings = dict(jax.config.values)
     names = run_file(file)
+    if changed := [name for name, value in settings.items() if jax.config.values[name] != value]:
+        for name in changed:
+            jax.config.update(name, settings[name])
+        raise InputError(
+            f"{file} sets {changed[0]}, which would change other runs too. Remove that."
+        )
     if not callable(function := names.get(spec.name)):
         functions = [name for name, value in names.items() if callable(value)]
         mend = suggest(spec.name, functions) if functions else "Define it there."
@@ -119,7 +133,16 @@ def _keyword_parameters(
     try:
         boxes = signature.bind_partial("pred", "target").arguments
     except TypeError:
-        raise InputError(f"The loss {spec.family} must take (pred, target) first.") from None
+        boxes = {}
+    if len(boxes) != 2 or inspect.isclass(function):
+        raise InputError(
+            f"The loss {spec.family} must take (pred, target) first, by name. "
+            "A decorator needs functools.wraps, and a class needs an instance."
+        )
+    for name in getattr(function, "keywords", {}).keys() & _SUPPLIED:
+        raise InputError(
+            f"The loss {spec.family} binds {name}, which yolojax supplies. Leave it out."
+        )
     return {
         name: each
         for name, each in signature.parameters.items()

@@ -2,34 +2,17 @@
 
 import hashlib
 
-import jax
-import numpy as np
-
 from yolojax.errors import InputError
 from yolojax.loss_names import Loss, LossSpec
-from yolojax.losses.contract import IMAGE_SIZE, structural_fault, values_and_gradients
+from yolojax.losses.contract import as_text, program, structural_fault
 from yolojax.losses.loading import PairLoss, load_loss
 
 
-def usable_loss(name: Loss | LossSpec) -> PairLoss:
-    loss = load_loss(name)
+def usable_loss(name: Loss | LossSpec, *, may_be_edited: bool = True) -> PairLoss:
+    loss = load_loss(name, may_be_edited=may_be_edited)
     if not loss.spec.file:
         return loss
     if fault := structural_fault(loss):
         raise InputError(f"The loss {loss.spec.title} cannot be used; {fault}")
-    return loss.identified(_fingerprint(loss))
-
-
-def _fingerprint(loss: PairLoss) -> str:
-    """A SHA-256 of the program for its value and gradient.
-
-    The StableHLO text has every constant and helper written out, and no comment, name or path.
-    """
-
-    def program(*arguments: jax.Array) -> tuple[jax.Array, jax.Array]:
-        return values_and_gradients(loss.call, *arguments)
-
-    boxes = np.zeros((5, 4), np.float32)
-    traced = jax.jit(program).trace(boxes, boxes, IMAGE_SIZE, np.float32(0))
-    text = traced.lower(lowering_platforms=("cpu",)).as_text()
-    return hashlib.sha256(f"{loss.update_rate} {text}".encode()).hexdigest()
+    text = f"{loss.update_rate} {as_text(program(loss))}"
+    return loss.identified(hashlib.sha256(text.encode()).hexdigest())

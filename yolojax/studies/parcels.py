@@ -1,6 +1,7 @@
 """A config as bytes for a worker, with a loss that only an experiment file or notebook defines."""
 
 import io
+import pickle
 import pkgutil
 import sys
 from typing import Any
@@ -19,6 +20,11 @@ class _Pickler(cloudpickle.Pickler):
             module, name = str(getattr(value, "__module__", "")), getattr(value, "__name__", "")
             if module.startswith("yolojax.") and getattr(sys.modules[module], name, None) is value:
                 return pkgutil.resolve_name, (f"{module}:{name}",)
+            if (type(value).__module__.partition(".")[0], type(value).__name__) == (
+                "jax",
+                "custom_vjp",
+            ):
+                return type(value), (value.fun,), vars(value)  # Its own reduction cannot be loaded.
         return super().reducer_override(value)
 
 
@@ -27,6 +33,7 @@ def pack(config: Config) -> bytes:
     stream = io.BytesIO()
     try:
         _Pickler(stream).dump(config)
+        pickle.loads(stream.getvalue())
     except Exception as error:  # Pickling runs the objects' own code.
         raise InputError(
             f"The loss {parse_loss(config.loss).title} cannot be sent to a worker: {error}. "

@@ -108,11 +108,9 @@ def _serve(pipe: Connection, share: Share, out: Path) -> None:
         pickled, dataset, digests, folder = pipe.recv()
         try:
             config = pickle.loads(pickled)
-            loss = usable_loss(config.loss)
+            loss = usable_loss(config.loss, may_be_edited=False)
             for name, _ in file_digests(config.model, loss.fingerprint).items() - digests.items():
-                raise InputError(
-                    f"What {name} names has changed since the sweep began. Restore it."
-                )
+                raise InputError(f"The {name} has changed since the sweep began. Restore it.")
             train(
                 config,
                 out / folder,
