@@ -48,6 +48,12 @@ def loss(name, p, t, held, image, mean, **options):
         case ["ciou", "rescaled"]:
             factor = (fixed.w / image[0]) ** 2 + (fixed.h / image[1]) ** 2
             return other("diou") + fixed.alpha * (fixed.v + factor * (g.v - fixed.v))
+        case [base, "gdarknet" | "ddarknet" as code]:
+            x1, y1, x2, y2 = np.subtract(p, held)
+            moved = (x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1
+            return (
+                1 - oracles.measure(base, held, t) - direction(base, held, t, code, image) @ moved
+            )
         case ["mse"]:
             shares = np.divide([(g.x, g.y), (g.xt, g.yt)], image)
             own, wanted = np.hstack([shares, 1 - shares])
@@ -108,28 +114,32 @@ def loss(name, p, t, held, image, mean, **options):
     raise KeyError(name)
 
 
-def published_direction(name, box, target):
-    """What the DIoU paper's simulation adds to x, y, w, h, derived edge by edge."""
-    p, t = ([x - w / 2, y - h / 2, x + w / 2, y + h / 2] for x, y, w, h in (box, target))
+def direction(name, p, t, code, image=(1, 1)):
+    """What the papers' code adds to x, y, w, h, edge by edge: gdarknet, ddarknet or simulation."""
     g, sign = _pair(p, t), np.array([-1, -1, 1, 1])
     outside = sign * np.subtract(p, t) > 0
     iw, ih = min(p[2], t[2]) - max(p[0], t[0]), min(p[3], t[3]) - max(p[1], t[1])
     both, d_both = iw * ih, sign * ~outside * (ih, iw, ih, iw)
     union, d_union = g.w * g.h + g.wt * g.ht - both, sign * (g.h, g.w, g.h, g.w) - d_both
-    edges = (d_both * union - both * d_union) / union**2 * (iw > 0 and ih > 0)
+    is_unclamped = code == "gdarknet" or (code, name) == ("ddarknet", "iou")
+    edges = (d_both * union - both * d_union) / union**2
+    edges *= union > 0 if is_unclamped else iw > 0 and ih > 0
     if name == "giou":
         hull, d_hull = g.cw * g.ch, sign * outside * (g.ch, g.cw, g.ch, g.cw)
         edges += (d_union * hull - union * d_hull) / hull**2
-    direction = np.hstack([edges[:2] + edges[2:], edges[2:] - edges[:2]])
+    step = np.hstack([edges[:2] + edges[2:], (edges[2:] - edges[:2]) / (1 + (code == "gdarknet"))])
     if name in ("diou", "ciou"):
         for axis, (offset, own, other) in enumerate([(g.dx, g.cw, g.ch), (g.dy, g.ch, g.cw)]):
             left, right = outside[axis::2].astype(int)
             k = (left + right) / 2
-            direction[axis] += (
+            own_k, other = (-1 if k == 1 else k, other) if code == "simulation" else (k, 0)
+            step[axis] += (
                 -2 * offset * g.c2 - 2 * (own + other) * (right - left) * g.rho2
             ) / g.c2**2
-            direction[axis + 2] += 2 * (own * (-1 if k == 1 else k) + other * k) * g.rho2 / g.c2**2
+            step[axis + 2] += 2 * (own * own_k + other * k) * g.rho2 / g.c2**2
     if name == "ciou":
+        alpha = g.alpha if code == "simulation" else g.v / (1 - both / union + g.v + 1e-6)
         angle = math.atan(g.wt / g.ht) - math.atan(g.w / g.h)
-        direction[2:] += g.alpha * 8 / math.pi**2 * angle * np.array([g.h, -g.w])
-    return direction
+        units = ((g.w / image[0]) ** 2 + (g.h / image[1]) ** 2) / (g.w**2 + g.h**2)
+        step[2:] += alpha * 8 / math.pi**2 * angle * units * np.array([g.h, -g.w])
+    return step

@@ -62,7 +62,8 @@ def test_the_manual_gives_every_shipped_loss_with_its_default_options():
     page = (ROOT / "docs/losses.md").read_text(encoding="utf-8").partition("## Where")[0]
     rows = dict(re.findall(r"^\| `(\w+)(\(.*?\))?` \|", page, re.MULTILINE))
     for name in SHIPPED:
-        options = rows[name if name in rows else f"{name.partition('_')[0]}_X"]
+        family, _, member = name.partition("_")
+        options = next(rows[key] for key in (name, f"{family}_X", f"X_{member}") if key in rows)
         default, documented = load_loss(name), load_loss(name + options)
         assert default.call.keywords == documented.call.keywords
         assert documented.spec.options.keys() - {"update_rate"} == default.call.keywords.keys()

@@ -7,6 +7,7 @@ import jax
 import pytest
 
 from yolojax import storage
+from yolojax.cli import main
 from yolojax.errors import InputError
 from yolojax.inference import load
 from yolojax.studies.sweep import write_report
@@ -34,6 +35,8 @@ def test_a_stored_sweep_opens_and_its_interrupted_run_continues(version, tmp_pat
     assert folder.metrics()[-1]["loss"] == pytest.approx(loss, rel=1e-3)
     write_report(sweep)
     assert sweep.csv_file.read_text().count(",finished,") == 2
+    assert main(["report", "sweep"]) == 0
+    assert "No breakdown for iou:" in Path("sweep/report/report.html").read_text(encoding="utf-8")
 
 
 def test_a_newer_format_is_refused(tmp_path):

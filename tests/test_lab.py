@@ -31,6 +31,10 @@ def _own_process(monkeypatch):
     monkeypatch.setattr(process, "tune_for_jax", lambda: None)
 
 
+def corners(box):
+    return [*(box[:2] - box[2:] / 2), *(box[:2] + box[2:] / 2)]
+
+
 def sides(box):
     return box[..., 2:] - box[..., :2]
 
@@ -176,15 +180,13 @@ def test_published_directions_follow_their_formulas(name):
     own, wanted = np.dstack([rng.uniform(9, 11, (2, 200, 2)), rng.uniform(0.3, 3, (2, 200, 2))])
     found = jax.jit(PUBLISHED[name])(Xywh(*own.T), Xywh(*wanted.T), 1.0)
     expected = [
-        loss_oracles.published_direction(name, *pair) for pair in zip(own, wanted, strict=True)
+        loss_oracles.direction(name, *map(corners, pair), "simulation")
+        for pair in zip(own, wanted, strict=True)
     ]
     assert_allclose(np.transpose(found), expected, rtol=1e-3, atol=1e-5)
 
 
 def test_a_step_is_the_papers_update_with_the_mean_brought_up_to_date_first():
-    def corners(box):
-        return [*(box[:2] - box[2:] / 2), *(box[:2] + box[2:] / 2)]
-
     box, target = np.array([10.3, 9.8, 0.7, 1.4]), np.array([10, 10, 1.0, 1.0])
     descent = descent_of(load_loss("wiou_v3(update_rate=0.5)"), "exact")
     moved, mean = descent.step(

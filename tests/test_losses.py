@@ -70,7 +70,8 @@ def test_check_loss_passes_it_and_describes_it_rightly(name):
     has_a_unit = name in ("mse", "l1", "smooth_l1", "nwd", "mpdiou")
     assert (traits.scale_change > 1e-4, traits.shift_change > 1e-4) == (has_a_unit, name == "mse")
     stops_a_gradient = (
-        any(part in name for part in ("ciou", "wiou", "focal_")) and "gamma=0" not in report.loss
+        any(part in name for part in ("ciou", "wiou", "focal_", "darknet"))
+        and "gamma=0" not in report.loss
     )
     assert ("departs from finite differences" in str(report)) == stops_a_gradient
 

@@ -24,9 +24,10 @@ from yolojax.losses.own import usable_loss
 from yolojax.studies import Experiment, run_experiment
 from yolojax.studies.parcels import pack
 from yolojax.studies.plan import plan
+from yolojax.studies.results import load_results
 from yolojax.studies.sweep import run_sweep
 from yolojax.studies.sweep_folder import SweepFolder
-from yolojax.studies.tables import as_csv
+from yolojax.studies.table_formats import as_csv
 from yolojax.training.loop import train
 from yolojax.training.run_folder import RunFolder
 
@@ -202,7 +203,9 @@ def test_a_files_name_is_no_formula_in_a_spreadsheet(config, tmp_path):
     write_loss(tmp_path)
     name = f"{(tmp_path / 'mine.py').rename(tmp_path / '=1+1.py')}:loss"
     experiment = Experiment(base=override(config, {"loss": name}), seeds=1)
-    (row,) = csv.DictReader(io.StringIO(as_csv(pretend_to_run(experiment, tmp_path, [0.1]).runs())))
+    (row,) = csv.DictReader(
+        io.StringIO(as_csv(load_results(pretend_to_run(experiment, tmp_path, [0.1]).path)))
+    )
     assert row["variant"] == "'=1+1.py:loss"
 
 
@@ -211,9 +214,9 @@ def test_a_function_from_a_notebook_trains_in_a_sweep_like_the_loss_that_it_wrap
         return giou_loss(pred, target) * image_size[0] / 32
 
     experiment = Experiment(base=config, axes={"loss": ["giou", wrapped]}, seeds=1)
-    shipped, own = run_experiment(experiment, tmp_path, workers=2)
-    assert (own.variant, own.status) == ("wrapped", "finished")
-    first = [run.folder.metrics()[0]["box"] for run in (shipped, own)]
+    _, own = run_experiment(experiment, tmp_path, workers=2)
+    assert (own["variant"], own["status"]) == ("wrapped", "finished")
+    first = [run.folder.metrics()[0]["box"] for run in SweepFolder(tmp_path).runs()]
     assert first[0] == pytest.approx(first[1], rel=1e-3)
 
 

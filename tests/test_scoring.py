@@ -3,7 +3,7 @@ import oracles
 import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
-from samples import random_boxes
+from samples import random_split
 
 from yolojax.data.records import box_areas
 from yolojax.metrics.scoring import Rules, evaluate
@@ -48,27 +48,6 @@ def pycocotools_evaluation(detections, truths):
     evaluation.accumulate()
     evaluation.summarize()
     return evaluation
-
-
-def random_split(seed, images, objects, guesses, grid):
-    """A coarse `grid` gives tied overlaps, and overlaps and areas exactly on a limit."""
-    rng = np.random.default_rng(seed)
-    boxes = random_boxes(rng, objects, side=200, smallest=17, largest=rng.choice([60, 150]))
-    image, labels = rng.integers(images, size=objects), rng.integers(3, size=objects)
-    source = rng.integers(objects, size=guesses)
-    near = np.sort((boxes[source] + rng.normal(0, 5, (guesses, 4))).reshape(-1, 2, 2), axis=1)
-    boxes, near = (
-        np.float32(np.round(each.reshape(-1, 4) / grid) * grid) for each in (boxes, near)
-    )
-    guessed = np.where(rng.random(guesses) < 0.8, labels[source], rng.integers(4, size=guesses))
-    where = np.where(
-        rng.random(guesses) < 0.9, image[source], rng.integers(images + 2, size=guesses)
-    )
-    crowd, areas = rng.random(objects) < 0.15, box_areas(boxes) * rng.choice([0.5, 1], objects)
-    return (
-        Detections(where, near, guessed, rng.random(guesses).round(2)),
-        GroundTruth(image, boxes, labels, np.zeros(objects, bool), crowd, areas),
-    )
 
 
 @pytest.mark.parametrize("seed", range(4))

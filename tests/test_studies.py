@@ -14,7 +14,9 @@ from yolojax.studies.diagnostics import draw_diagnostics
 from yolojax.studies.experiment import load_experiment
 from yolojax.studies.hardware import Machine, share_out
 from yolojax.studies.plan import plan
-from yolojax.studies.tables import as_csv, as_markdown, summarise
+from yolojax.studies.results import as_records
+from yolojax.studies.table_formats import as_csv, as_markdown
+from yolojax.studies.tables import summarise
 
 
 @pytest.fixture
@@ -85,7 +87,7 @@ def test_the_table_has_mean_and_sample_deviation_and_keeps_diverged_runs(experim
         ["giou", "3 (1 diverged)", "0.400 ± 0.346"],
     ]
     assert "counts as 0" in notes[0]
-    row = list(csv.DictReader(io.StringIO(as_csv(runs))))[4]
+    row = list(csv.DictReader(io.StringIO(as_csv(as_records(runs)))))[4]
     assert [row[k] for k in ("variant", "seed", "status", "AP")] == ["giou", "1", "diverged", "0.0"]
 
 

@@ -27,7 +27,10 @@ FormatName = Literal["auto", "voc", "coco", "yolo", "tfds"]
 BackboneName = Literal[
     "darknet53", "darknet19", "tiny", "resnet18", "resnet34", "resnet50", "resnet101", "resnet152"
 ]
-HeadName = Literal["yolov3", "spp", "tiny"]
+HeadName = Literal["yolov3", "spp", "tiny", "one_scale"]
+CentreCoding = Literal["sigmoid", "linear", "anchor"]
+ClassCoding = Literal["logistic", "softmax"]
+GradientName = Literal["true", "darknet"]
 NmsMethod = Literal["greedy", "diou", "soft", "soft_linear"]
 ProtocolName = Literal["coco", "voc07", "voc12"]
 MeasureName = Literal["iou", "giou"]
@@ -67,7 +70,11 @@ class ModelConfig:
     backbone: Literal["auto", BackboneName] = "auto"
     """auto is the pretrained one, or else the head's own: Darknet-53, or tiny's."""
     head: HeadName = "yolov3"
-    """That of YOLOv3, YOLOv3-spp or YOLOv3-tiny."""
+    """That of YOLOv3, YOLOv3-spp or YOLOv3-tiny; or YOLOv3's coarsest scale with all anchors."""
+    centres: CentreCoding = "sigmoid"
+    """How tx and ty move a centre: through a sigmoid, or linearly in strides or in anchors."""
+    classes: ClassCoding = "logistic"
+    """An independent logistic for each class, or one softmax over them."""
     cfg: str = ""
     """A Darknet .cfg file, whose network replaces the one that these settings describe."""
     pretrained: str = ""
@@ -90,6 +97,11 @@ class ModelConfig:
     """Images that share batch-norm statistics; 0 synchronises the micro-batch across devices."""
     batch_norm_momentum: BelowOne = 0.99
     """Share of the running statistics that each micro-batch keeps."""
+
+    @property
+    def coding(self) -> tuple[CentreCoding, ClassCoding]:
+        """What the output layers' numbers mean."""
+        return self.centres, self.classes
 
     @property
     def names_parts(self) -> bool:
@@ -116,6 +128,12 @@ class ObjectiveConfig:
     """Weight of the class term."""
     ignore_threshold: Fraction = 0.5
     """A prediction with a higher IoU with any truth is not trained as background."""
+    truth_threshold: Fraction = 1.0
+    """A prediction with a higher IoU with a truth is a positive too; 1 is none."""
+    focal_gamma: NonNegative = 0.0
+    """Focal loss's exponent, for objectness and logistic classes; 0 is plain cross-entropy."""
+    gradient: GradientName = "true"
+    """darknet leaves the decoding's chain-rule factors out, as the papers' code does."""
 
 
 @dataclass(frozen=True, kw_only=True, config=_STRICT)

@@ -95,6 +95,15 @@ def union_area(a: Corners[Tensor], b: Corners[Tensor]) -> Float[Tensor, "*batch"
     return a.area + b.area - intersection(a, b).area
 
 
+def unclamped_areas(
+    a: Corners[Tensor], b: Corners[Tensor]
+) -> tuple[Float[Tensor, "*batch"], Float[Tensor, "*batch"]]:
+    """Intersection and union as the papers' code has them: wrong for disjoint boxes."""
+    both = intersection(a, b)
+    shared = (both.x2 - both.x1) * (both.y2 - both.y1)
+    return shared, a.area + b.area - shared
+
+
 def enclosure(a: Corners[Tensor], b: Corners[Tensor]) -> Corners[Tensor]:
     """The smallest box that holds every corner, an inverted box's too."""
     xp = _extremes(a.x1)

@@ -21,6 +21,7 @@ BASES = (*ORIGINAL, "eiou", "siou")
 SHIPPED = (
     *("mse", *BASES, "ciou_gated", "ciou_rescaled", "l1", "smooth_l1", "nwd", "focal_eiou"),
     *("shape_iou", "mpdiou", "piou_v1", "piou_v2", "wiou_v1", "wiou_v2", "wiou_v3"),
+    *("iou_gdarknet", "giou_gdarknet", *(f"{base}_ddarknet" for base in ORIGINAL)),
     *(f"alpha_{base}" for base in ORIGINAL),
     *(f"{family}_{base}" for family in ("inner", "focaler") for base in BASES),
 )

@@ -50,14 +50,19 @@ def darknet_loss(
     offset: Float[Array, "*rows 2"],
     log_scale: Float[Array, "*rows 2"],
     share: Float[Array, "*rows"],
+    has_sigmoid: bool = True,
 ) -> Float[Array, "*rows"]:
     """YOLOv3's own loss, which the papers call MSE, with Darknet's gradient.
 
     That is cross-entropy on tx, ty and half the squared error on tw, th, times 2 - (the truth's
     share of the canvas). The target's entropy is taken off, so that a perfect match costs 0.
+    Without a sigmoid, tx and ty are treated like tw and th.
     """
-    entropy = entr(offset) + entr(1 - offset)
-    centre = optax.sigmoid_binary_cross_entropy(raw[..., :2], offset) - entropy
+    if has_sigmoid:
+        entropy = entr(offset) + entr(1 - offset)
+        centre = optax.sigmoid_binary_cross_entropy(raw[..., :2], offset) - entropy
+    else:
+        centre = optax.l2_loss(raw[..., :2], offset)
     return (2 - share) * (centre + optax.l2_loss(raw[..., 2:], log_scale)).sum(axis=-1)
 
 

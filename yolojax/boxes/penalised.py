@@ -33,9 +33,8 @@ def ciou_rescaled_loss(
     """
     a, b = as_pair(pred, target)
     penalty = terms.aspect_penalty(a, b)
-    factor = (a.width / image_size[0]) ** 2 + (a.height / image_size[1]) ** 2
-    value, factor = jax.lax.stop_gradient((penalty, factor))
-    return diou_loss(pred, target) + value + factor * (penalty - value)
+    rescaled = terms.steered(penalty, terms.aspect_rescaling(a, image_size) * penalty)
+    return diou_loss(pred, target) + rescaled
 
 
 @jax.jit

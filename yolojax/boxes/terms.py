@@ -64,6 +64,19 @@ def magnitude(value: Float[Array, "*batch"]) -> Float[Array, "*batch"]:
     return value * jnp.sign(value)
 
 
+def steered(value: Array, surrogate: Array) -> Array:
+    """`value`, with the gradient of `surrogate`."""
+    return _steered(jax.lax.stop_gradient(value), surrogate)
+
+
+@jax.custom_jvp
+def _steered(value: Array, surrogate: Array) -> Array:
+    return value
+
+
+_steered.defjvp(lambda primals, tangents: (primals[0], tangents[1]))
+
+
 def overlap(a: Corners[Array], b: Corners[Array]) -> Float[Array, "*batch"]:
     """IoU."""
     return ratio(geometry.intersection(a, b).area, geometry.union_area(a, b))
@@ -120,3 +133,9 @@ def aspect_penalty(a: Corners[Array], b: Corners[Array]) -> Float[Array, "*batch
     mismatch = aspect_mismatch(a, b)
     alpha = ratio(mismatch, jnp.maximum(1 - overlap(a, b), 0) + mismatch)
     return jax.lax.stop_gradient(alpha) * mismatch
+
+
+def aspect_rescaling(boxes: Corners[Array], image_size: Sides) -> Float[Array, "*batch"]:
+    """w^2 + h^2 in fractions of the image, by which the DIoU paper multiplies v's gradient."""
+    factor = (boxes.width / image_size[0]) ** 2 + (boxes.height / image_size[1]) ** 2
+    return jax.lax.stop_gradient(factor)

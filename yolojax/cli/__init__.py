@@ -15,6 +15,7 @@ from yolojax.cli.detect import Detect
 from yolojax.cli.eval import Eval
 from yolojax.cli.export import Export
 from yolojax.cli.plot import Plot
+from yolojax.cli.report import Report
 from yolojax.cli.run import Run
 from yolojax.cli.score import Score
 from yolojax.cli.simulate import Simulate
@@ -33,6 +34,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         command = tyro.cli(
             Run
             | Train
+            | Report
             | CheckLoss
             | Simulate
             | Plot

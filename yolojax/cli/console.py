@@ -11,11 +11,13 @@ from rich.table import Column, Table
 from yolojax.config import Config, settings
 from yolojax.data.records import Dataset
 from yolojax.metrics.scoring import PRECISIONS
+from yolojax.studies.tables import Summary
 from yolojax.training.run_folder import Result
 
 # Names and paths are the user's text, never rich's markup.
 _stderr = Console(stderr=True, markup=False, emoji=False, highlight=False)
-stdout = Console(markup=False, emoji=False, highlight=False)
+# So wide that a table never breaks a number across lines.
+stdout = Console(markup=False, emoji=False, highlight=False, width=10_000)
 
 
 def say(message: str) -> None:
@@ -55,11 +57,16 @@ def counting(description: str, total: int) -> Iterator[Callable[[int], None]]:
 
 
 def show_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    figures = (Column(name, justify="right", overflow="fold") for name in header[1:])
-    table = Table(Column(header[0], overflow="fold"), *figures, box=box.SIMPLE_HEAD)
+    figures = (Column(name, justify="right") for name in header[1:])
+    table = Table(header[0], *figures, box=box.SIMPLE_HEAD)
     for row in rows:
         table.add_row(*row)
     stdout.print(table)
+
+
+def show_summary(summary: Summary) -> None:
+    show_table(summary.header, summary.rows)
+    stdout.print(*summary.notes, sep="\n", soft_wrap=True)
 
 
 def show_truncation(images: int) -> None:

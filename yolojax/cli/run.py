@@ -14,9 +14,8 @@ from yolojax.config import BUILTIN_SHAPES
 from yolojax.errors import InputError
 from yolojax.studies.experiment import Experiment, load_experiment
 from yolojax.studies.plan import PlannedRun, plan
-from yolojax.studies.sweep import run_sweep
+from yolojax.studies.sweep import run_sweep, tables_of
 from yolojax.studies.sweep_folder import SweepFolder
-from yolojax.studies.tables import summarise
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +30,8 @@ class Run:
     """Runs of each variant, with seeds counted up from --seed."""
     losses: tuple[str, ...] | None = None
     """The box losses to compare, in place of the experiment's; each is as for --loss."""
+    baseline: str | None = None
+    """The variant that the others are compared with. Unset: the experiment's, or the first."""
     workers: int | None = None
     """Most runs at a time. Unset: one for each GPU, or for each core that memory allows."""
     dry_run: bool = False
@@ -65,6 +66,8 @@ class Run:
             if "loss" in changes:
                 raise InputError("Give --loss or --losses, not both.")
             experiment = replace(experiment, axes={**experiment.axes, "loss": self.losses})
+        if self.baseline is not None:
+            experiment = replace(experiment, baseline=self.baseline)
         return experiment if self.seeds is None else replace(experiment, seeds=self.seeds)
 
     def _default_out(self) -> Path:
@@ -81,8 +84,7 @@ def _list_runs(planned: Sequence[PlannedRun], to_do: Sequence[PlannedRun]) -> No
 
 
 def _show_table(folder: SweepFolder) -> None:
-    header, rows, notes = summarise(folder.runs(), folder.caption())
-    console.show_table(header, rows)
-    console.stdout.print(*notes, sep="\n", soft_wrap=True)
+    for summary in tables_of(folder):
+        console.show_summary(summary)
     others = folder.table_file, folder.curves_file, folder.diagnostics_file
     console.say(f"Wrote {folder.csv_file}, {', '.join(file.name for file in others)}")

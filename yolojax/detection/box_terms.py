@@ -10,7 +10,7 @@ from jaxtyping import Array, Float, PyTree
 
 from yolojax.boxes import iou_loss
 from yolojax.boxes.distances import darknet_loss
-from yolojax.detection.coding import encode
+from yolojax.detection.coding import Coding, encode
 from yolojax.detection.slots import Slots
 from yolojax.geometry import corners
 from yolojax.loss_names import ORIGINAL
@@ -30,6 +30,7 @@ class Positives(NamedTuple):
     slots: Slots
     canvas: Float[Array, "*rows 2"]
     """The network input's width and height."""
+    coding: Coding
 
 
 def _keep_state(positives: Positives, state: PyTree, mean: BatchMean) -> PyTree:
@@ -71,7 +72,9 @@ def _follow_mean(rate: Array, positives: Positives, state: Array, mean: BatchMea
 
 def _coordinate_loss(positives: Positives, state: PyTree) -> Float[Array, "*rows"]:
     share = corners(positives.target).area / positives.canvas.prod(axis=-1)
-    return darknet_loss(positives.raw, *encode(positives.target, positives.slots), share)
+    centres = positives.coding.centres
+    wanted = encode(positives.target, positives.slots, centres)
+    return darknet_loss(positives.raw, *wanted, share, has_sigmoid=centres == "sigmoid")
 
 
 _USUAL = ("mse", *ORIGINAL)

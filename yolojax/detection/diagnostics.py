@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float
 
 from yolojax.boxes import iou
 from yolojax.detection.box_terms import Positives
@@ -35,15 +35,16 @@ class Diagnostics(NamedTuple):
 
 def diagnose(
     positives: Positives,
+    used: Bool[Array, " rows"],
     matches: Matches,
-    is_truth: Array,
-    gradient: Float[Array, "truths 4"],
+    is_truth: Bool[Array, " truths"],
+    gradient: Float[Array, "rows 4"],
 ) -> Diagnostics:
     """`gradient` is the weighted box term's, at the network's outputs."""
     overlap = iou(positives.predicted, positives.target)
     squared = (gradient**2).sum(axis=-1)
     bins = jnp.minimum(overlap * IOU_BINS, IOU_BINS - 1).astype(jnp.int32)
-    in_bin = jax.nn.one_hot(bins, IOU_BINS, dtype=bool) & matches.wins[:, None]
+    in_bin = jax.nn.one_hot(bins, IOU_BINS, dtype=bool) & used[:, None]
 
     def count(flags: Array) -> Array:
         return flags.sum(axis=0, dtype=overlap.dtype)
@@ -52,9 +53,9 @@ def diagnose(
         truths=count(is_truth),
         recalled=count(is_truth & (matches.fit > RECALLED)),
         collisions=count(matches.collides),
-        overlap=jnp.sum(overlap, where=matches.wins),
-        disjoint=count(matches.wins & (overlap == 0)),
+        overlap=jnp.sum(overlap, where=used),
+        disjoint=count(used & (overlap == 0)),
         positives_by_iou=count(in_bin),
         gradient_by_iou=jnp.where(in_bin, jnp.sqrt(squared)[:, None], 0).sum(axis=0),
-        squared_gradient=jnp.sum(squared, where=matches.wins),
+        squared_gradient=jnp.sum(squared, where=used),
     )

@@ -35,6 +35,15 @@ class Matches(NamedTuple):
     """The IoU of its shape with its anchor's."""
 
 
+class Targets(NamedTuple):
+    """What each positive slot should predict. Rows outside `used` may hold anything."""
+
+    slot: Int[Array, "*batch rows"]
+    used: Bool[Array, "*batch rows"]
+    boxes: Float[Array, "*batch rows 4"]
+    classes: Bool[Array, "*batch rows classes"]
+
+
 def match(
     truths: Truths,
     anchors: Float[Array, "anchors 2"],
@@ -66,9 +75,32 @@ def match(
     )
 
 
+def promote(
+    targets: Targets, truths: Truths, predicted: Float[Array, "slots 4"], threshold: ArrayLike
+) -> Targets:
+    """A row for every slot: the matched `targets`, and any prediction above `threshold` of IoU."""
+    overlaps, slots = _overlaps(truths, predicted), jnp.arange(len(predicted))
+    best = overlaps.max(axis=0)
+    labels = jax.nn.one_hot(truths.labels, targets.classes.shape[1])
+    rows = jnp.where(targets.used, jnp.arange(len(targets.used)), -1)
+    row = jnp.full_like(slots, -1).at[targets.slot].max(rows)
+    is_matched = (row >= 0)[:, None]
+    return Targets(
+        slot=slots,
+        used=(row >= 0) | (best > threshold),
+        boxes=jnp.where(is_matched, targets.boxes[row], truths.boxes[overlaps.argmax(axis=0)]),
+        classes=jnp.where(
+            is_matched, targets.classes[row], (overlaps == best[None]).T @ labels > 0
+        ),
+    )
+
+
+def _overlaps(truths: Truths, predicted: Float[Array, "slots 4"]) -> Float[Array, "truths slots"]:
+    return jnp.where(truths.mask[:, None], pairwise(iou, truths.boxes, predicted), 0)
+
+
 def ignored(
     predicted: Float[Array, "slots 4"], truths: Truths, threshold: ArrayLike
 ) -> Bool[Array, " slots"]:
     """Whether a decoded prediction overlaps any truth of its image by more than `threshold`."""
-    overlaps = pairwise(iou, truths.boxes, predicted)
-    return ((overlaps > threshold) & truths.mask[:, None]).any(axis=0)
+    return (_overlaps(truths, predicted) > threshold).any(axis=0)

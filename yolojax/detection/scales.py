@@ -15,7 +15,8 @@ Scales = tuple[Scale, ...]
 """In the order of the network's outputs."""
 
 YOLOV3_SCALES = (Scale(32), Scale(16), Scale(8))
-TINY_SCALES = YOLOV3_SCALES[:2]
+HEAD_SCALES: dict[str, Scales] = {"tiny": YOLOV3_SCALES[:2], "one_scale": (Scale(32, anchors=9),)}
+"""Of the heads that do not have YOLOv3's."""
 
 
 def finest_first(scales: Scales) -> list[int]:

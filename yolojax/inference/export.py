@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from yolojax import storage
+from yolojax.config import ModelConfig
 from yolojax.errors import InputError
 from yolojax.models.darknet.cfg_writer import write_cfg
 from yolojax.models.darknet.weights import write_weights
@@ -11,6 +12,11 @@ from yolojax.training.trained import Trained
 
 def export(trained: Trained, out: Path) -> list[Path]:
     """NAME.weights, NAME.cfg and NAME.names, none of which may exist yet."""
+    if trained.config.model.coding != ModelConfig().coding:
+        raise InputError(
+            "Darknet's [yolo] layer has only sigmoid centres and logistic classes, unlike this "
+            "run's model.centres or model.classes. Use the run's folder with eval and detect."
+        )
     name = str(out).removesuffix(".weights").removesuffix(".cfg")
     weights, cfg, names = files = [Path(name + suffix) for suffix in (".weights", ".cfg", ".names")]
     if out.is_dir():

@@ -43,8 +43,7 @@ def _iou(boxes: Xywh, targets: Xywh, mean: Array) -> Xywh:
 
 def _giou(boxes: Xywh, targets: Xywh, mean: Array) -> Xywh:
     def measure(a: Corners[Array], b: Corners[Array]) -> Array:
-        both = geometry.intersection(a, b)
-        union = a.area + b.area - (both.x2 - both.x1) * (both.y2 - both.y1)  # Departure B.
+        _, union = geometry.unclamped_areas(a, b)  # Departure B.
         return terms.overlap(a, b) + terms.ratio(union, geometry.enclosure(a, b).area)
 
     return _doubled_in_size(measure, boxes, targets)

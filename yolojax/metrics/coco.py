@@ -1,5 +1,7 @@
 """The COCO protocol, as pycocotools computes it."""
 
+from collections.abc import Iterable, Iterator
+
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
@@ -14,29 +16,31 @@ _DETECTION_LIMITS = (1, 10, 100)  # For each image and class.
 _AREA_RANGES = {"": (0, 10**10), "s": (0, 32**2), "m": (32**2, 96**2), "l": (96**2, 10**10)}
 
 
-def coco_figures(
+def coco_outcomes(
     detections: Detections,
     truths: GroundTruth,
     classes: int,
     measure: MeasureName,
     thresholds: Float[np.ndarray, " thresholds"],
-) -> Figures:
+) -> Iterator[tuple[Outcomes, Int[np.ndarray, " detections"]]]:
+    """For all objects and then for each size, with each detection's rank in its image and class."""
     detections, rank = _best_of_each_image(detections)
     pairs = find_pairs(detections, truths, measure, float(thresholds.min()), truths.crowd)
     rounds = _rounds(pairs, rank)
     found_areas = box_areas(detections.boxes)
-
-    figures = {}
-    for size, (least, most) in _AREA_RANGES.items():
+    for least, most in _AREA_RANGES.values():
         counted = truths.required & (least <= truths.areas) & (truths.areas <= most)
         matched = _match(rounds, len(rank), counted, truths.crowd, thresholds)
-        outcomes = Outcomes(
-            detections.labels,
-            is_hit=np.append(counted, False)[matched],
-            is_miss=(matched < 0) & (least <= found_areas) & (found_areas <= most),
-            wanted=np.bincount(truths.labels[counted], minlength=classes),
-        )
-        figures[f"AP{size}"] = average_precision(outcomes, _RECALL_POINTS)
+        is_hit = np.append(counted, False)[matched]
+        is_miss = (matched < 0) & (least <= found_areas) & (found_areas <= most)
+        wanted = truths.take(np.flatnonzero(counted))
+        yield Outcomes(detections, is_hit, is_miss, wanted, classes, _RECALL_POINTS), rank
+
+
+def coco_figures(by_size: Iterable[tuple[Outcomes, Int[np.ndarray, " detections"]]]) -> Figures:
+    figures = {}
+    for size, (outcomes, rank) in zip(_AREA_RANGES, by_size, strict=True):
+        figures[f"AP{size}"] = average_precision(outcomes)
         if size:
             figures[f"AR{size}"] = recall(outcomes)
         else:

@@ -5,43 +5,63 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from yolojax.metrics.tables import Detections, GroundTruth
+
 Figures = dict[str, Float[np.ndarray, "classes thresholds"]]
 """By name. A class with no truth to find has NaN."""
 
 
 class Outcomes(NamedTuple):
-    """Detections in order of class and falling score. One that is ignored is no hit and no miss."""
+    """A detection that is ignored is no hit and no miss."""
 
-    labels: Int[np.ndarray, " detections"]
+    detections: Detections
+    """In order of class and falling score."""
     is_hit: Bool[np.ndarray, "thresholds detections"]
     is_miss: Bool[np.ndarray, "thresholds detections"]
-    wanted: Int[np.ndarray, " classes"]
-    """How many truths there are to find."""
+    wanted: GroundTruth
+    """The truths that there are to find."""
+    classes: int
+    recall_points: int | None
+    """How many evenly spaced recalls the precision is averaged over; None for all."""
 
 
-def average_precision(
-    outcomes: Outcomes, recall_points: int | None
-) -> Float[np.ndarray, "classes thresholds"]:
-    """The best precision at each recall or beyond, averaged over evenly spaced points, or all."""
-    labels, is_hit, is_miss, wanted = outcomes
+def average_precision(outcomes: Outcomes) -> Float[np.ndarray, "classes thresholds"]:
+    images = 1 + max(each.image.max(initial=0) for each in (outcomes.detections, outcomes.wanted))
+    return resampled_precision(outcomes, np.ones((1, images), np.int32))[0]
+
+
+def resampled_precision(
+    outcomes: Outcomes, copies: Int[np.ndarray, "samples images"]
+) -> Float[np.ndarray, "samples classes thresholds"]:
+    """The best precision at each recall or beyond, averaged, for such `copies` of the images."""
+    detections, is_hit, is_miss, wanted, classes, recall_points = outcomes
     # As in the official evaluators, the points keep their round-off: 3 of 10 falls short of 0.3.
     points = np.linspace(0, 1, recall_points or 0)
-    averages = np.full((len(wanted), len(is_hit)), np.nan)
-    for label in np.flatnonzero(wanted):
-        own = slice(*np.searchsorted(labels, [label, label + 1]))
+    averages = np.full((len(copies), classes, len(is_hit)), np.nan)
+    for label in np.unique(wanted.labels):
+        truths = copies[:, wanted.image[wanted.labels == label]].sum(axis=1, keepdims=True)
+        present = np.flatnonzero(truths)
+        own = slice(*np.searchsorted(detections.labels, [label, label + 1]))
+        weights, truths = copies[present][:, detections.image[own]], truths[present]
+        seen = weights.cumsum(axis=1, dtype=weights.dtype)
         for threshold, (hit, miss) in enumerate(zip(is_hit[:, own], is_miss[:, own], strict=True)):
-            hits = np.arange(1, hit.sum() + 1)
-            precision = hits / (hits + miss.cumsum()[hit])
-            best_beyond = np.maximum.accumulate(np.append(precision, 0)[::-1])[::-1]
-            averages[label, threshold] = (
-                best_beyond[np.searchsorted(hits / wanted[label], points)].mean()
-                if recall_points
-                else best_beyond.sum() / wanted[label]
-            )
+            rare = ~miss  # Hits and ignored detections. Most are misses, which `seen` counts once.
+            hits = weights[:, hit].cumsum(axis=1)
+            misses = seen[:, hit] - weights[:, rare].cumsum(axis=1)[:, hit[rare]]
+            precision = hits / np.maximum(hits + misses, 1)
+            best_beyond = np.maximum.accumulate(precision[:, ::-1], axis=1)[:, ::-1]
+            covered = hits / truths
+            if recall_points:
+                covered = np.searchsorted(points, covered, side="right") / recall_points
+            gained = np.diff(covered, axis=1, prepend=0)
+            averages[present, label, threshold] = (gained * best_beyond).sum(axis=1)
     return averages
 
 
 def recall(outcomes: Outcomes) -> Float[np.ndarray, "classes thresholds"]:
-    labels, is_hit, _, wanted = outcomes
-    found = np.stack([np.bincount(labels[hit], minlength=len(wanted)) for hit in is_hit], axis=1)
+    def count(labels: Int[np.ndarray, " n"]) -> Int[np.ndarray, " classes"]:
+        return np.bincount(labels, minlength=outcomes.classes)
+
+    found = np.stack([count(outcomes.detections.labels[hit]) for hit in outcomes.is_hit], axis=1)
+    wanted = count(outcomes.wanted.labels)
     return found / np.where(wanted > 0, wanted, np.nan)[:, None]

@@ -5,18 +5,22 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from yolojax.config import MeasureName, ProtocolName
 from yolojax.errors import InputError
-from yolojax.metrics.coco import coco_figures
+from yolojax.metrics.coco import coco_figures, coco_outcomes
+from yolojax.metrics.precision import average_precision, resampled_precision
 from yolojax.metrics.tables import Detections, GroundTruth
-from yolojax.metrics.voc import voc_figures
+from yolojax.metrics.voc import voc_outcomes
 
 HEADLINE_SCORES = ("AP", "AP50", "AP75")
 PRECISIONS = (*HEADLINE_SCORES, "APs", "APm", "APl")
 RECALLS = ("AR1", "AR10", "AR100", "ARs", "ARm", "ARl")
 
+_VOC_POINTS = {"voc07": 11, "voc12": None}
+_ONE_THRESHOLD = {"AP50": 0.5, "AP75": 0.75}
+_SAMPLES_AT_ONCE = 50  # Bounds the memory.
 _TITLES = {"coco": "COCO", "voc07": "VOC 11-point", "voc12": "VOC all-point"}
 
 Scores = dict[str, float | None]
@@ -66,15 +70,12 @@ def evaluate(
     """Each overall score is the mean over the classes that have a truth to find."""
     thresholds = rules.thresholds
     arguments = detections, truths, len(classes), rules.measure, thresholds
-    match rules.protocol:
-        case "coco":
-            figures = coco_figures(*arguments)
-        case "voc07":
-            figures = voc_figures(*arguments, recall_points=11)
-        case "voc12":
-            figures = voc_figures(*arguments, recall_points=None)
+    if rules.protocol == "coco":
+        figures = coco_figures(coco_outcomes(*arguments))
+    else:
+        figures = {"AP": average_precision(voc_outcomes(*arguments, _VOC_POINTS[rules.protocol]))}
     precision = figures["AP"]
-    figures |= {"AP50": precision[:, thresholds == 0.5], "AP75": precision[:, thresholds == 0.75]}
+    figures |= {name: precision[:, thresholds == at] for name, at in _ONE_THRESHOLD.items()}
 
     def scores(rows: int | slice) -> Scores:
         return {name: _mean(figures[name][rows]) for name in rules.score_names}
@@ -84,6 +85,27 @@ def evaluate(
         overall=scores(slice(None)),
         by_class={name: scores(label) for label, name in enumerate(classes)},
         by_threshold={f"{at:g}": _mean(precision[:, i]) for i, at in enumerate(thresholds)},
+    )
+
+
+def resampled_scores(
+    detections: Detections,
+    truths: GroundTruth,
+    classes: int,
+    rules: Rules,
+    copies: Int[np.ndarray, "samples images"],
+    score: str,
+) -> Float[np.ndarray, " samples"]:
+    """One of the `HEADLINE_SCORES`, had the split held so many `copies` of each image."""
+    thresholds = rules.thresholds if score == "AP" else np.array([_ONE_THRESHOLD[score]])
+    arguments = detections, truths, classes, rules.measure, thresholds
+    if rules.protocol == "coco":
+        outcomes, _ = next(coco_outcomes(*arguments))
+    else:
+        outcomes = voc_outcomes(*arguments, _VOC_POINTS[rules.protocol])
+    parts = np.split(copies, range(_SAMPLES_AT_ONCE, len(copies), _SAMPLES_AT_ONCE))
+    return np.array(
+        [_mean(each) for part in parts for each in resampled_precision(outcomes, part)], float
     )
 
 

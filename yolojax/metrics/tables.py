@@ -29,6 +29,9 @@ class GroundTruth(NamedTuple):
     crowd: Bool[np.ndarray, " truths"]
     areas: Float[np.ndarray, " truths"]
 
+    def take(self, rows: Int[np.ndarray, " taken"]) -> "GroundTruth":
+        return GroundTruth(*(values[rows] for values in self))
+
     @property
     def required(self) -> Bool[np.ndarray, " truths"]:
         """The others need not be found, and a detection that they absorb is not counted."""

@@ -8,18 +8,18 @@ from jaxtyping import Float
 
 from yolojax.config import MeasureName
 from yolojax.metrics.pairs import find_pairs
-from yolojax.metrics.precision import Figures, Outcomes, average_precision
+from yolojax.metrics.precision import Outcomes
 from yolojax.metrics.tables import Detections, GroundTruth
 
 
-def voc_figures(
+def voc_outcomes(
     detections: Detections,
     truths: GroundTruth,
     classes: int,
     measure: MeasureName,
     thresholds: Float[np.ndarray, " thresholds"],
     recall_points: int | None,
-) -> Figures:
+) -> Outcomes:
     """A detection claims the truth it overlaps most, taken or not, if strictly above the threshold.
 
     The first claim on a truth is a hit and the later ones are misses. A crowd counts as difficult.
@@ -38,6 +38,5 @@ def voc_figures(
         claimed, first = np.unique(truth, return_index=True)
         is_hit[row, detection[first]] = required[claimed]
         is_miss[row, detection] = required[truth] & ~is_hit[row, detection]
-    wanted = np.bincount(truths.labels[required], minlength=classes)
-    outcomes = Outcomes(detections.labels, is_hit, is_miss, wanted)
-    return {"AP": average_precision(outcomes, recall_points)}
+    wanted = truths.take(np.flatnonzero(required))
+    return Outcomes(detections, is_hit, is_miss, wanted, classes, recall_points)

@@ -7,7 +7,7 @@ from jaxtyping import Float
 
 from yolojax.config import BackboneName, HeadName, ModelConfig
 from yolojax.detection.anchors import TINY_ANCHORS, YOLOV3_ANCHORS
-from yolojax.detection.scales import TINY_SCALES, YOLOV3_SCALES, Scales
+from yolojax.detection.scales import HEAD_SCALES, YOLOV3_SCALES, Scales
 from yolojax.models.darknet.cfg import parse_cfg
 from yolojax.models.darknet.sections import Activation
 
@@ -66,7 +66,7 @@ class Architecture:
     def scales(self) -> Scales:
         if self.cfg:
             return parse_cfg(self.cfg).scales
-        return TINY_SCALES if self.head == "tiny" else YOLOV3_SCALES
+        return HEAD_SCALES.get(self.head, YOLOV3_SCALES)
 
     @property
     def own_anchors(self) -> Float[np.ndarray, "anchors 2"]:

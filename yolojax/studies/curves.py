@@ -7,6 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from yolojax import figures
+from yolojax.studies.sweep_folder import Run
+from yolojax.studies.tables import by_variant
 
 Log = Sequence[dict[str, Any]]
 Logs = Mapping[str, Sequence[Log]]
@@ -19,6 +21,10 @@ _PANELS = {
     "positive_iou": "Mean IoU of positives, training",
     "objectness": "Objectness term, training",
 }
+
+
+def logs_of(runs: Sequence[Run]) -> Logs:
+    return {name: [run.folder.metrics() for run in own] for name, own in by_variant(runs).items()}
 
 
 def draw_curves(logs: Logs) -> Figure:

@@ -13,7 +13,7 @@ _CURVES = {
     "no_overlap": "Share of positives with no overlap",
     "box_gradient_norm": "Box term's gradient norm, at the outputs",
     "anchor_recall": "Anchor recall at IoU 0.5",
-    "collisions": "Collisions, for each logged line",
+    "collision_share": "Share of objects that lost their anchor",
 }
 _SPREADS = {
     "positives_by_iou": "Share of positives",

@@ -25,6 +25,8 @@ class Experiment:
     """Runs of each variant, with seeds counted up from `base.seed`."""
     caption: str = ""
     """Printed under the table."""
+    baseline: str | None = None
+    """The variant that the others are compared with; by default the first."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.base, Config):

@@ -2,23 +2,26 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from yolojax import storage
 from yolojax.studies.experiment import Experiment
 from yolojax.studies.hardware import share_out, this_machine
 from yolojax.studies.plan import PlannedRun, plan
-from yolojax.studies.sweep_folder import Run, SweepFolder
-from yolojax.studies.tables import as_csv, as_markdown, by_variant, summarise
+from yolojax.studies.results import as_records
+from yolojax.studies.sweep_folder import SweepFolder
+from yolojax.studies.table_formats import as_csv, as_markdown
+from yolojax.studies.tables import Summary, summarise
 from yolojax.studies.workers import Advanced, Ended, run_all
 
 
 def run_experiment(
     experiment: Experiment, out: str | Path, *, workers: int | None = None
-) -> list[Run]:
-    """What `yolojax run` does, from Python. It returns all of the folder's runs."""
+) -> list[dict[str, Any]]:
+    """What `yolojax run` does, from Python. It returns a record for each of the folder's runs."""
     folder = SweepFolder(Path(out))
     run_sweep(experiment, plan(experiment), folder, workers, lambda news: None)
-    return folder.runs()
+    return as_records(folder.runs())
 
 
 def run_sweep(
@@ -44,15 +47,24 @@ def run_sweep(
         write_report(folder)
 
 
+def tables_of(folder: SweepFolder) -> list[Summary]:
+    """The scores, and their comparison if there are two variants."""
+    from yolojax.studies.comparison import compare, summarise_comparison  # SciPy is slow to import.
+
+    runs = folder.runs()
+    scores, comparison = summarise(runs, folder.caption()), compare(runs, folder.baseline())
+    return [scores, summarise_comparison(comparison)] if comparison.pairs else [scores]
+
+
 def write_report(folder: SweepFolder) -> None:
     # Matplotlib is slow to import.
     from yolojax import figures
-    from yolojax.studies.curves import draw_curves
+    from yolojax.studies.curves import draw_curves, logs_of
     from yolojax.studies.diagnostics import draw_diagnostics
 
     runs = folder.runs()
-    storage.write_text(folder.csv_file, as_csv(runs))
-    storage.write_text(folder.table_file, as_markdown(summarise(runs, folder.caption())))
-    logs = {name: [run.folder.metrics() for run in own] for name, own in by_variant(runs).items()}
+    storage.write_text(folder.csv_file, as_csv(as_records(runs)))
+    storage.write_text(folder.table_file, "\n".join(map(as_markdown, tables_of(folder))))
+    logs = logs_of(runs)
     figures.save(draw_curves(logs), folder.curves_file)
     figures.save(draw_diagnostics(logs), folder.diagnostics_file)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from yolojax import storage
-from yolojax.errors import InputError
+from yolojax.errors import InputError, suggest
 from yolojax.loss_names import parse_loss
 from yolojax.studies.experiment import Experiment
 from yolojax.studies.plan import PlannedRun, loss_fingerprint
@@ -24,6 +24,15 @@ class Run(NamedTuple):
         if self.result:
             return self.result.status
         return "failed" if self.folder.error_file.exists() else "unfinished"
+
+    def score(self, name: str) -> float | None:
+        return self.result.scores.get(name) if self.result else None
+
+
+def choose_baseline(wanted: str | None, variants: Sequence[str]) -> str:
+    if wanted is not None and wanted not in variants:
+        raise InputError(f"The baseline {wanted!r} is no variant. {suggest(wanted, variants)}")
+    return variants[0] if wanted is None else wanted
 
 
 @dataclass(frozen=True)
@@ -59,6 +68,9 @@ class SweepFolder:
     def caption(self) -> str:
         return storage.read_record(self.index_file)["caption"]
 
+    def baseline(self) -> str | None:
+        return storage.read_record(self.index_file).get("baseline")
+
     def runs(self) -> list[Run]:
         """Every run that the folder lists, variant by variant."""
         if not self.index_file.exists():
@@ -85,6 +97,8 @@ class SweepFolder:
                 free = {"seed", *experiment.axes}
             earlier.folder.require_same(peer.config, peer.dataset, peer.digests, free)
         self._require_same_losses(planned)
+        kept = (run.variant for run in self.runs() if run.folder.has_work())
+        choose_baseline(experiment.baseline, list(dict.fromkeys([*by_variant, *kept])))
 
     def _require_same_losses(self, planned: Sequence[PlannedRun]) -> None:
         """A user's loss must not stand for two formulas, even in variants that are not planned."""
@@ -114,4 +128,5 @@ class SweepFolder:
         for run in planned:
             variants.setdefault(run.variant, {})[run.config.seed] = run.folder
         index = {name: dict(sorted(places.items())) for name, places in variants.items() if places}
-        storage.write_record(self.index_file, {"caption": experiment.caption, "variants": index})
+        record = {"caption": experiment.caption, "baseline": experiment.baseline, "variants": index}
+        storage.write_record(self.index_file, record)

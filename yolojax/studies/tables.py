@@ -1,15 +1,12 @@
-"""A sweep's runs as rows, and its variants as means with their spread."""
+"""A sweep's variants as means with their spread."""
 
-import csv
-import io
-import re
 import statistics
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from yolojax.data.sources import HELD_OUT
-from yolojax.metrics.scoring import HEADLINE_SCORES, PRECISIONS, RECALLS
+from yolojax.metrics.scoring import HEADLINE_SCORES
 from yolojax.studies.sweep_folder import Run
 
 
@@ -28,40 +25,12 @@ def by_variant(runs: Sequence[Run]) -> dict[str, list[Run]]:
     return groups
 
 
-def as_csv(runs: Sequence[Run]) -> str:
-    """One row for each run."""
-    details = ["protocol", "step", "seconds", "collisions", "truncated_images", "measure"]
-    text = io.StringIO()
-    writer = csv.DictWriter(text, ["variant", "seed", "status", *PRECISIONS, *details, *RECALLS])
-    writer.writeheader()
-    for run in runs:
-        variant = re.sub(r"^(?=[=+@\s-])", "'", run.variant)  # A file's name is no formula.
-        row = {"variant": variant, "seed": run.seed, "status": run.status}
-        if run.result:
-            row |= run.result.scores | {name: getattr(run.result, name) for name in details}
-        writer.writerow(row)
-    return text.getvalue()
-
-
 def summarise(runs: Sequence[Run], caption: str) -> Summary:
     rows = [
         [variant, _count(own), *(_mean_and_spread(own, name) for name in HEADLINE_SCORES)]
         for variant, own in by_variant(runs).items()
     ]
     return Summary(["Variant", "Seeds", *HEADLINE_SCORES], rows, _notes(runs, caption))
-
-
-def as_markdown(summary: Summary) -> str:
-    def line(cells: Sequence[str]) -> str:
-        return "| " + " | ".join(map(_escape, cells)) + " |"
-
-    rule = "|:--|" + "--:|" * (len(summary.header) - 1)
-    table = "\n".join([line(summary.header), rule, *map(line, summary.rows)])
-    return "\n\n".join([table, *map(_escape, summary.notes)]) + "\n"
-
-
-def _escape(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", " ".join(text.split()))
 
 
 def _count(runs: Sequence[Run]) -> str:
@@ -71,8 +40,7 @@ def _count(runs: Sequence[Run]) -> str:
 
 
 def _mean_and_spread(runs: Sequence[Run], name: str) -> str:
-    scores = (run.result.scores[name] for run in runs if run.result)
-    values = [score for score in scores if score is not None]
+    values = [score for run in runs if (score := run.score(name)) is not None]
     if len(values) < len(runs):
         return "-"  # A mean of the survivors alone would flatter the variant.
     spread = f" ± {statistics.stdev(values):.3f}" if len(values) > 1 else ""
@@ -89,9 +57,16 @@ def _notes(runs: Sequence[Run], caption: str) -> list[str]:
     truncated = sum(result.truncated_images > 0 for _, result in ended)
     launches = [launch for record in records for launch in record["launches"]]
     software = {(each["source_sha256"], each["libraries"]["jax"]) for each in launches}
+    darknets = dict.fromkeys(
+        run.variant
+        for run in runs
+        if run.result and run.folder.config().objective.gradient == "darknet"
+    )
+    whose = "every row" if len(darknets) == len(by_variant(runs)) else "; ".join(darknets)
     notes = {
         f"{rules} on {splits}, at the last step.": ended,
         "That split was held out of the training images.": any(HELD_OUT in n for n in data_notes),
+        f"Boxes were decoded with Darknet's gradient, not the true one, in {whose}.": darknets,
         "Mean ± sample standard deviation over seeds.": max(map(len, seeds)) > 1,
         "One seed shows no spread, so differences may be noise.": min(map(len, seeds)) == 1,
         "The variants do not all have the same seeds.": len(seeds) > 1,

@@ -17,6 +17,7 @@ from yolojax.data.fitness import open_for_training
 from yolojax.data.records import Dataset
 from yolojax.losses.loading import PairLoss
 from yolojax.losses.own import usable_loss
+from yolojax.metrics.scored import Scored, write_scored
 from yolojax.metrics.scoring import Rules, evaluate
 from yolojax.metrics.tables import ground_truth
 from yolojax.process import usable_cores
@@ -126,7 +127,7 @@ class _Run:
             for first, stop in windows:
                 line = {"step": stop, **self._take_steps(range(first, stop), feed)}
                 if stop in evaluations:
-                    line |= self._evaluate(stop)
+                    line |= self._evaluate(stop, folder)
                 log.write(line | {"seconds": round(time.monotonic() - began, 2)})
                 self.on_progress(stop, line)
                 if stop == steps or time.monotonic() - last_save >= runtime.checkpoint_seconds:
@@ -148,7 +149,7 @@ class _Run:
         summary = summarise(jax.device_get(history), steps, config.batch_size)
         return {"learning_rate": rates.learning_rate, **summary}
 
-    def _evaluate(self, step: int) -> dict[str, Any]:
+    def _evaluate(self, step: int, folder: RunFolder) -> dict[str, Any]:
         examples = self.dataset.splits[self.config.eval_split]
         pictures = [example.picture for example in examples]
         found = predict(
@@ -162,9 +163,10 @@ class _Run:
         )
         if not found.is_finite:
             raise Diverged(step, "predictions")
-        scores = evaluate(
-            found.detections, ground_truth(examples), self.dataset.classes, self.rules
-        )
+        truths = ground_truth(examples)
+        if step == self.config.steps:
+            write_scored(folder.scored_file, Scored(found.detections, truths, len(examples)))
+        scores = evaluate(found.detections, truths, self.dataset.classes, self.rules)
         return {**scores.overall, "truncated_images": int(found.truncated.sum())}
 
 

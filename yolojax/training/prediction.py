@@ -79,7 +79,8 @@ def _detector(
         slots = all_slots(anchors, (images.shape[2], images.shape[1]), model.architecture.scales)
 
         def in_one_image(raw: Float[Array, "slots channels"]) -> Survivors:
-            return nms(decode(raw[:, BOX], slots), class_scores(raw), **vars(config))
+            boxes = decode(raw[:, BOX], slots, model.config.centres)
+            return nms(boxes, class_scores(raw, model.config.classes), **vars(config))
 
         return jax.vmap(in_one_image)(raw), jnp.isfinite(raw).all(axis=(1, 2))
 

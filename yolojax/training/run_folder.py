@@ -60,6 +60,10 @@ class RunFolder:
         return self.path / "error.txt"
 
     @property
+    def scored_file(self) -> Path:
+        return self.path / "scored.npz"
+
+    @property
     def diagnostics_file(self) -> Path:
         return self.path / "diagnostics.png"
 
@@ -113,7 +117,9 @@ class RunFolder:
     ) -> None:
         """Refuse to mix in work that was done differently, apart from the `free` settings."""
         outputs = self.result_file, self.metrics_file, self.tensorboard, self.checkpoints
-        storage.refuse_foreign(self.record_file, [*outputs, self.diagnostics_file])
+        storage.refuse_foreign(
+            self.record_file, [*outputs, self.scored_file, self.diagnostics_file]
+        )
         if not self.has_work():
             return
         before, now = decisive_settings(self.config()), decisive_settings(config)

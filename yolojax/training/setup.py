@@ -10,6 +10,7 @@ from yolojax.data.placement import letterbox
 from yolojax.data.records import Example
 from yolojax.detection.anchors import fit_anchors
 from yolojax.detection.box_terms import box_term
+from yolojax.detection.coding import Coding
 from yolojax.detection.objective import Objective
 from yolojax.geometry import corners
 from yolojax.losses.loading import PairLoss
@@ -39,4 +40,15 @@ def choose_anchors(
 def make_objective(
     config: Config, anchors: Float[np.ndarray, "anchors 2"], loss: PairLoss | None = None
 ) -> Objective:
-    return Objective(anchors, box_term(loss or usable_loss(config.loss)), **vars(config.objective))
+    chosen = config.objective
+    return Objective(
+        anchors,
+        box_term(loss or usable_loss(config.loss)),
+        chosen.box_weight,
+        chosen.objectness_weight,
+        chosen.class_weight,
+        chosen.ignore_threshold,
+        truth_threshold=chosen.truth_threshold if chosen.truth_threshold < 1 else None,
+        focal_gamma=chosen.focal_gamma or None,
+        coding=Coding(*config.model.coding, chosen.gradient),
+    )

@@ -45,7 +45,7 @@ class StartingPoint(NamedTuple):
 
 
 def starting_point(config: ModelConfig, classes: Sequence[str]) -> StartingPoint:
-    """The output layers start afresh where the pretrained ones are for other classes."""
+    """The output layers start afresh where the pretrained ones are for other classes or codings."""
     architecture = Architecture.of(config, len(classes))
     if config.cfg:
         architecture = Architecture(len(classes), cfg=read_cfg(config.cfg))
@@ -56,7 +56,11 @@ def starting_point(config: ModelConfig, classes: Sequence[str]) -> StartingPoint
 
     variables = saved.variables
     without = without_outputs(YOLOv3(saved.architecture), variables) if variables else {}
-    if saved.architecture.classes != len(classes) or saved.classes not in (None, tuple(classes)):
+    are_alike = saved.architecture.classes == len(classes) and saved.classes in (
+        None,
+        tuple(classes),
+    )
+    if not are_alike or saved.coding != config.coding:
         variables = without
     model = YOLOv3(replace(saved.architecture, classes=len(classes)), config)
     _require_frozen_to_be_pretrained(model, variables)
@@ -71,6 +75,7 @@ class _Saved(NamedTuple):
     variables: Variables
     classes: tuple[str, ...] | None = None
     anchors: Float[np.ndarray, "anchors 2"] | None = None
+    coding: tuple[str, str] = ModelConfig().coding
 
 
 def _read_pretrained(config: ModelConfig, described: Architecture) -> _Saved:
@@ -93,7 +98,7 @@ def _read_earlier_run(path: Path, described: Architecture) -> _Saved:
     for name in () if saved.cfg else ("head", "width", "neck_depth"):
         if (value := getattr(saved, name)) != getattr(described, name):
             raise InputError(f"{path} has model.{name} {value}. Set the same to start from it.")
-    return _Saved(saved, run.variables, run.classes, run.anchors)
+    return _Saved(saved, run.variables, run.classes, run.anchors, run.config.model.coding)
 
 
 def _require_agreement(config: ModelConfig, saved: Architecture) -> None:

@@ -35,6 +35,7 @@ def summarise(history: Sequence[StepMetrics], steps: range, batch_size: int) -> 
         "collisions": round(totals.collisions * batch_size),
         "positive_iou": _share(totals.overlap, positives),
         "no_overlap": _share(totals.disjoint, positives),
+        "collision_share": _share(totals.collisions, totals.truths),
         "anchor_recall": _share(totals.recalled, totals.truths),
         "box_gradient_norm": _share(np.sqrt(totals.squared_gradient), np.sqrt(len(steps))),
         "positives_by_iou": _share(totals.positives_by_iou, positives),

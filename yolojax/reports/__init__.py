@@ -1,0 +1,1 @@
+"""From finished runs to tables, figures and a page for a paper and its reviewers."""

@@ -1,0 +1,80 @@
+"""The report's figures of scores. Variants keep the colours that they have in the curves."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from yolojax import figures
+from yolojax.studies.comparison import Comparison
+from yolojax.studies.statistics import LEVEL, Interval
+
+ByVariant = Mapping[str, Mapping[str, float]]
+
+
+def draw_intervals(comparison: Comparison, over_images: Mapping[str, Interval]) -> Figure:
+    names = list(comparison.pairs)
+    figure, ((panel,),) = figures.grid(1, 1, (7, 1.2 + 0.45 * len(names)))
+    for row, name in enumerate(names):
+        if (difference := comparison.differences.get(name)) is None:
+            continue
+        scores = np.array(
+            [[run.score(comparison.score) for run in p] for p in comparison.pairs[name]]
+        )
+        gaps = scores[:, 0] - scores[:, 1]
+        panel.plot(gaps, [row] * len(gaps), "|", color="C1", markersize=9, label="One seed")
+        panel.plot(difference.mean, row, "ko", label="Mean")
+        for interval, offset, colour, over in (
+            (difference.interval, 0, "black", "seeds"),
+            (over_images.get(name), 0.22, "C0", "images"),
+        ):
+            if interval:
+                panel.plot(
+                    interval, [row + offset] * 2, color=colour, label=f"{LEVEL:.0%} over {over}"
+                )
+    panel.axvline(0, color="grey", linewidth=0.8)
+    _name_rows(panel, names)
+    panel.set_xlabel(f"{comparison.score} less that of {comparison.baseline}", parse_math=False)
+    if once := {line.get_label(): line for line in panel.get_legend_handles_labels()[0]}:
+        figure.legend(
+            handles=list(once.values()), loc="outside upper right", ncols=4, frameon=False
+        )
+    return figure
+
+
+def draw_thresholds(means: ByVariant, baseline: str) -> Figure:
+    """Gaps are too small to see on the scores' own scale, so they get a panel too."""
+    figure, ((scores, gaps),) = figures.grid(1, 2, (4.6, 3.4))
+    for number, own in enumerate(means.values()):
+        style = {"marker": ".", **figures.line_style(number)}
+        scores.plot(list(map(float, own)), list(own.values()), **style)
+        shared = [key for key in own if key in means[baseline]]
+        gaps.plot(list(map(float, shared)), [own[k] - means[baseline][k] for k in shared], **style)
+    for panel, title in ((scores, "AP"), (gaps, f"AP less that of {baseline}")):
+        panel.set_xlabel("Overlap threshold")
+        panel.set_title(title, parse_math=False)
+        panel.grid(alpha=0.3)
+    figures.add_legend(figure, list(means))
+    return figure
+
+
+def draw_groups(means: ByVariant) -> Figure:
+    """A row for each class or size, and a dot for each variant."""
+    groups = list(dict.fromkeys(group for own in means.values() for group in own))
+    figure, ((panel,),) = figures.grid(1, 1, (7, max(0.8 + 0.35 * len(groups), 0.25 * len(means))))
+    for number, own in enumerate(means.values()):
+        rows = np.array(list(map(groups.index, own))) + 0.6 * ((number + 0.5) / len(means) - 0.5)
+        panel.plot(
+            list(own.values()), rows, "o", markersize=4, color=figures.line_style(number)["color"]
+        )
+    _name_rows(panel, groups)
+    panel.set_xlabel("AP")
+    figures.add_legend(figure, list(means))
+    return figure
+
+
+def _name_rows(panel: Axes, names: list[str]) -> None:
+    panel.set_yticks(range(len(names)), names, parse_math=False)
+    panel.set_ylim(len(names) - 0.4, -0.6)
+    panel.grid(axis="x", alpha=0.3)
