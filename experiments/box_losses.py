@@ -14,5 +14,5 @@ experiment = Experiment(
     base=override(SMALL, {"steps": 1200}),
     axes={"loss": ["mse", "iou", "giou", "diou", "ciou"]},
     seeds=3,
-    caption="Every loss has the same untuned weight, so this table ranks nothing.",
+    caption="Unless box weights were tuned, this table ranks nothing.",
 )

@@ -13,5 +13,5 @@ experiment = Experiment(
     base=override(SMALL, {"size": 96, "steps": 1000, "objective.class_weight": 3}),
     axes={"loss": ["iou", "giou", "diou", "ciou"]},
     seeds=1,
-    caption="A demonstration on synthetic shapes, with untuned loss weights: it ranks nothing.",
+    caption="A short demonstration: it ranks nothing.",
 )

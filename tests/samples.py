@@ -16,7 +16,7 @@ from yolojax.metrics.tables import Detections, GroundTruth
 from yolojax.models.architecture import Architecture
 from yolojax.models.yolov3 import YOLOv3
 from yolojax.recipes import SMALL
-from yolojax.studies.plan import plan
+from yolojax.studies.stages import stages
 from yolojax.studies.sweep_folder import SweepFolder
 from yolojax.training.run_folder import Result
 
@@ -152,9 +152,11 @@ def write_yolo(root, dataset):
 
 def pretend_to_run(experiment, path, outcomes, source="a"):
     """An outcome is an AP, "diverged" or "failed", in the plan's order."""
-    sweep, planned = SweepFolder(path / "sweep"), plan(experiment)
-    sweep.require_compatible(experiment, planned)
-    sweep.path.mkdir(exist_ok=True)
+    return pretend_stage(next(stages(experiment, SweepFolder(path / "sweep"))), outcomes, source)
+
+
+def pretend_stage(stage, outcomes, source="a"):
+    experiment, planned, sweep = stage
     sweep.enrol(experiment, planned)
     for run, outcome in zip(planned, outcomes, strict=True):
         folder = sweep.folder_of(run)

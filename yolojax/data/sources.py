@@ -43,9 +43,9 @@ class StoredDataset:
         return all(splits.resolve(each.strip(), self._stored) for each in split.split("+"))
 
     def holds_out(self, split: str) -> bool:
-        """Whether it is a validation split that has to be drawn from the training images."""
+        """Whether it is a split that has to be drawn from the training images."""
         is_validation = split.isalpha() and splits.role(split) == "val"
-        return is_validation and not self.has(split)
+        return (is_validation or split == splits.TUNING) and not self.has(split)
 
     def read(
         self, names: Sequence[str], *, pixels: Pixels = "needed", every_class: bool = False
@@ -68,15 +68,18 @@ class StoredDataset:
             if len(keys) > 1:
                 notes.append(f"{name} joins {' and '.join(map(self._title, keys))}")
 
-        if drawn:
-            whole = examples[source.train_split]
-            kept, held = splits.hold_out(whole, source.holdout, source.holdout_seed)
-            examples |= {source.train_split: kept} | dict.fromkeys(drawn, held)
-            notes.append(
-                f"{HELD_OUT}, so {len(held):,} of the {len(whole):,} "
-                f"images of {source.train_split} are held out, by holdout_seed "
-                f"{source.holdout_seed}"
-            )
+        # Tuning never sees the images of a held-out val, whether or not that is asked for too.
+        for draw, kind in enumerate(("val", splits.TUNING)):
+            own = [name for name in drawn if (name == splits.TUNING) == bool(draw)]
+            if own or (splits.TUNING in drawn and self.holds_out(kind)):
+                whole = examples[source.train_split]
+                kept, held = splits.hold_out(whole, source.holdout, source.holdout_seed, draw)
+                examples |= {source.train_split: kept} | dict.fromkeys(own, held)
+                notes.append(
+                    f"{'For tuning,' if draw else f'{HELD_OUT}, so'} {len(held):,} of the "
+                    f"{len(whole):,} images of {source.train_split} are held out, by holdout_seed "
+                    f"{source.holdout_seed}"
+                )
         named: dict[str, Sequence[Example]] = {name: examples[name] for name in names}
         return Dataset(
             classes, named, category_ids, tuple(notes), self._format, tuple(self._places)

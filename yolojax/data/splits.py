@@ -14,6 +14,9 @@ _ROLES = {
     "trainval": "trainval",
 }
 
+TUNING = "tuning"
+"""A split that is held out of the training images, to choose settings on."""
+
 Stored = Mapping[str, Collection[str]]
 """The names of the splits of each year. A dataset that has no year uses the empty string."""
 
@@ -78,7 +81,7 @@ def _within(name: str, names: Collection[str]) -> list[str]:
 
 
 def hold_out(
-    examples: Sequence[Example], share: float, seed: int
+    examples: Sequence[Example], share: float, seed: int, draw: int = 0
 ) -> tuple[list[Example], list[Example]]:
     """The examples to train on, and those held out. The draw depends on their names alone."""
 
@@ -87,9 +90,9 @@ def hold_out(
 
     names = sorted(set(map(original, examples)))
     if len(names) < 2:
-        raise InputError("There is no validation split, and too few images to hold one out.")
+        raise InputError("There are too few training images to hold a split out of them.")
     count = min(max(1, round(share * len(names))), len(names) - 1)
-    drawn = generator(seed, Stream.HOLD_OUT, 0).permutation(len(names))[:count]
+    drawn = generator(seed, Stream.HOLD_OUT, draw).permutation(len(names))[:count]
     held = {names[index] for index in drawn}
     kept = [each for each in examples if original(each) not in held]
     return kept, [each for each in examples if original(each) in held]

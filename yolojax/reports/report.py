@@ -53,7 +53,7 @@ def make_report(
     breakdowns = break_down(runs, score, on_progress)
     over_images = intervals_over_images(comparison, breakdowns)
     logs, omissions = logs_of(runs), []
-    tables = {"scores": summarise(runs, results.caption)}
+    tables = {"scores": summarise(runs, results.caption, results.weights)}
     drawn = {"curves": draw_curves(logs), "diagnostics": draw_diagnostics(logs)}
     if comparison.pairs:
         tables["intervals"] = summarise_comparison(comparison, over_images)

@@ -6,8 +6,11 @@ from pathlib import Path
 from typing import Any, Self
 
 from yolojax.config import Config, override
+from yolojax.data.splits import TUNING
 from yolojax.errors import InputError, suggest
 from yolojax.user_code import run_file
+
+WEIGHT = "objective.box_weight"
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the experiments inside the package; a checkout keeps them beside it.
@@ -27,22 +30,40 @@ class Experiment:
     """Printed under the table."""
     baseline: str | None = None
     """The variant that the others are compared with; by default the first."""
+    weights: Sequence[float] = ()
+    """A rising grid of box weights, from which each variant gets its best on held-out images."""
+    tuning_seeds: int = 1
+    """Trials of each variant at each of those weights."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.base, Config):
             raise InputError(f"base must be a Config, not {self.base!r}.")
-        if not isinstance(self.seeds, int) or self.seeds < 1:
-            raise InputError(f"seeds is {self.seeds!r}. Give a count of 1 or more.")
+        for name, count in (("seeds", self.seeds), ("tuning_seeds", self.tuning_seeds)):
+            if not isinstance(count, int) or count < 1:
+                raise InputError(f"{name} is {count!r}. Give a count of 1 or more.")
         if "seed" in self.axes:
             raise InputError("seed cannot be an axis. Set seeds to the number of runs instead.")
         for name, values in self.axes.items():
             if isinstance(values, str) or not isinstance(values, Sequence) or not values:
                 raise InputError(f"The axis {name} is {values!r}. Give a list of values.")
+        object.__setattr__(self, "weights", tuple(map(float, self.weights)))
+        if self.weights:
+            self._check_tuning()
+
+    def _check_tuning(self) -> None:
+        if len(self.weights) < 2 or sorted(set(self.weights)) != list(self.weights):
+            raise InputError(f"weights is {self.weights}. Give two or more, in rising order.")
+        if {WEIGHT, "eval_split"} & self.axes.keys() or self.base.eval_split == TUNING:
+            raise InputError(
+                f"Tuning chooses {WEIGHT} on the split {TUNING!r}. So neither {WEIGHT} nor "
+                "eval_split can be an axis, and that split cannot be the reported one."
+            )
 
     def overridden(self, changes: Mapping[str, Any]) -> Self:
-        """With other settings. Setting one that is swept narrows its axis to that value."""
+        """With other settings. Setting one that is swept or tuned fixes it at that value."""
         axes = {name: [changes[name]] if name in changes else v for name, v in self.axes.items()}
-        return replace(self, base=override(self.base, changes), axes=axes)
+        weights = () if WEIGHT in changes else self.weights
+        return replace(self, base=override(self.base, changes), axes=axes, weights=weights)
 
 
 def shipped_experiments() -> dict[str, Path]:

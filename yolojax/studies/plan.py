@@ -37,7 +37,7 @@ class PlannedRun:
         """Relative to the sweep's folder."""
         plain = self.variant.replace(", ", ",")
         name = re.sub(r"[^a-z0-9_.,=-]+", "_", plain.lower())[:_MAX_FOLDER_NAME]
-        if name != plain:  # Two variants could now look alike.
+        if name != plain or name.startswith("_"):  # It could now look like another folder.
             name += "-" + hashlib.sha256(self.variant.encode()).hexdigest()[:8]
         return f"{name}/seed-{self.config.seed}"
 

@@ -18,12 +18,13 @@ class Results(NamedTuple):
     runs: list[Run]
     caption: str = ""
     baseline: str | None = None
+    weights: tuple[float, ...] = ()
 
 
 def open_results(path: Path) -> Results:
     sweep, run, name = SweepFolder(path), RunFolder(path), path.resolve().name
     if sweep.index_file.exists():
-        return Results(name, sweep.runs(), sweep.caption(), sweep.baseline())
+        return Results(name, sweep.runs(), sweep.caption(), sweep.baseline(), sweep.weights())
     if not run.record_file.exists():
         raise InputError(f"{path} holds no sweep or run. Name the --out of run or train.")
     config = run.config()

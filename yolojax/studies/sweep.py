@@ -5,10 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from yolojax import storage
+from yolojax.errors import InputError
 from yolojax.studies.experiment import Experiment
 from yolojax.studies.hardware import share_out, this_machine
-from yolojax.studies.plan import PlannedRun, plan
+from yolojax.studies.plan import PlannedRun
 from yolojax.studies.results import as_records
+from yolojax.studies.stages import stages
 from yolojax.studies.sweep_folder import SweepFolder
 from yolojax.studies.table_formats import as_csv, as_markdown
 from yolojax.studies.tables import Summary, summarise
@@ -20,7 +22,10 @@ def run_experiment(
 ) -> list[dict[str, Any]]:
     """What `yolojax run` does, from Python. It returns a record for each of the folder's runs."""
     folder = SweepFolder(Path(out))
-    run_sweep(experiment, plan(experiment), folder, workers, lambda news: None)
+    for stage in stages(experiment, folder):
+        run_sweep(*stage, workers, lambda news: None)
+    if stage.folder != folder:
+        raise InputError(f"Trials failed, so no weight was chosen. See {stage.folder.csv_file}.")
     return as_records(folder.runs())
 
 
@@ -52,7 +57,8 @@ def tables_of(folder: SweepFolder) -> list[Summary]:
     from yolojax.studies.comparison import compare, summarise_comparison  # SciPy is slow to import.
 
     runs = folder.runs()
-    scores, comparison = summarise(runs, folder.caption()), compare(runs, folder.baseline())
+    scores = summarise(runs, folder.caption(), folder.weights())
+    comparison = compare(runs, folder.baseline())
     return [scores, summarise_comparison(comparison)] if comparison.pairs else [scores]
 
 

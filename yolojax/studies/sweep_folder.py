@@ -8,7 +8,7 @@ from typing import NamedTuple
 from yolojax import storage
 from yolojax.errors import InputError, suggest
 from yolojax.loss_names import parse_loss
-from yolojax.studies.experiment import Experiment
+from yolojax.studies.experiment import WEIGHT, Experiment
 from yolojax.studies.plan import PlannedRun, loss_fingerprint
 from yolojax.training.run_folder import Result, RunFolder
 
@@ -59,6 +59,10 @@ class SweepFolder:
     def diagnostics_file(self) -> Path:
         return self.path / "diagnostics.png"
 
+    @property
+    def tuning(self) -> Path:
+        return self.path / "_tuning"  # No variant's folder is named like this.
+
     def folder_of(self, run: PlannedRun) -> RunFolder:
         return RunFolder(self.path / run.folder)
 
@@ -71,6 +75,10 @@ class SweepFolder:
     def baseline(self) -> str | None:
         return storage.read_record(self.index_file).get("baseline")
 
+    def weights(self) -> tuple[float, ...]:
+        """The grid that each variant's box weight was chosen from, if it was."""
+        return tuple(storage.read_record(self.index_file).get("weights", ()))
+
     def runs(self) -> list[Run]:
         """Every run that the folder lists, variant by variant."""
         if not self.index_file.exists():
@@ -81,23 +89,35 @@ class SweepFolder:
             for seed, place in seeds.items()
         ]
 
-    def require_compatible(self, experiment: Experiment, planned: Sequence[PlannedRun]) -> None:
-        """All that shares a table must differ only along the axes and in the seed."""
+    def require_compatible(
+        self, experiment: Experiment, planned: Sequence[PlannedRun], *, is_tuned: bool = True
+    ) -> None:
+        """All that shares a table must differ only along the axes, in the seed and by tuning.
+
+        `is_tuned` is False while the planned runs' weights have yet to be chosen.
+        """
         outputs = self.csv_file, self.table_file, self.curves_file, self.diagnostics_file
         storage.refuse_foreign(self.index_file, outputs)
+        earlier_runs = [run for run in self.runs() if run.folder.has_work()]
+        if earlier_runs and (before := self.weights()) != tuple(experiment.weights):
+            raise InputError(
+                f"{self.path} holds runs with the weight grid {before or 'unset'}, and every row "
+                "must have the same. Use another --out, or restore --weights."
+            )
+        undecided = set() if is_tuned else {WEIGHT}
         for run in planned:
-            self.folder_of(run).require_same(run.config, run.dataset, run.digests)
+            self.folder_of(run).require_same(run.config, run.dataset, run.digests, undecided)
         by_variant = {run.variant: run for run in planned}
         by_data = {run.dataset.fingerprint: run for run in planned}
-        for earlier in (run for run in self.runs() if run.folder.has_work()):
+        for earlier in earlier_runs:
             if peer := by_variant.get(earlier.variant):
-                free = {"seed"}
+                free = {"seed", *undecided}
             else:
                 peer = by_data.get(earlier.folder.fingerprint(), planned[0])
-                free = {"seed", *experiment.axes}
+                free = {"seed", *experiment.axes, *([WEIGHT] if experiment.weights else [])}
             earlier.folder.require_same(peer.config, peer.dataset, peer.digests, free)
         self._require_same_losses(planned)
-        kept = (run.variant for run in self.runs() if run.folder.has_work())
+        kept = (run.variant for run in earlier_runs)
         choose_baseline(experiment.baseline, list(dict.fromkeys([*by_variant, *kept])))
 
     def _require_same_losses(self, planned: Sequence[PlannedRun]) -> None:
@@ -128,5 +148,10 @@ class SweepFolder:
         for run in planned:
             variants.setdefault(run.variant, {})[run.config.seed] = run.folder
         index = {name: dict(sorted(places.items())) for name, places in variants.items() if places}
-        record = {"caption": experiment.caption, "baseline": experiment.baseline, "variants": index}
+        record = {
+            "caption": experiment.caption,
+            "baseline": experiment.baseline,
+            "weights": experiment.weights,
+            "variants": index,
+        }
         storage.write_record(self.index_file, record)

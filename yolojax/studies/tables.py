@@ -25,12 +25,29 @@ def by_variant(runs: Sequence[Run]) -> dict[str, list[Run]]:
     return groups
 
 
-def summarise(runs: Sequence[Run], caption: str) -> Summary:
+def summarise(runs: Sequence[Run], caption: str, weights: Sequence[float] = ()) -> Summary:
+    """`weights` is the grid that the box weights were chosen from."""
+    header, notes = ["Variant", "Seeds", *HEADLINE_SCORES], _notes(runs, caption)
+    variants = by_variant(runs)
     rows = [
         [variant, _count(own), *(_mean_and_spread(own, name) for name in HEADLINE_SCORES)]
-        for variant, own in by_variant(runs).items()
+        for variant, own in variants.items()
     ]
-    return Summary(["Variant", "Seeds", *HEADLINE_SCORES], rows, _notes(runs, caption))
+    if weights:
+        header.append("Box weight")
+        rows = [[*row, _chosen(variants[row[0]], weights)] for row in rows]
+        grid = ", ".join(f"{each:g}" for each in weights)
+        notes[0] += (
+            f" Each weight is the best of {grid} on images held out of the training split. "
+            "At the grid's edge, a better one may lie beyond."
+        )
+    return Summary(header, rows, notes)
+
+
+def _chosen(runs: Sequence[Run], weights: Sequence[float]) -> str:
+    for weight in (run.folder.config().objective.box_weight for run in runs if run.result):
+        return f"{weight:g}{' (edge)' * (weight in (weights[0], weights[-1]))}"
+    return "-"
 
 
 def _count(runs: Sequence[Run]) -> str:

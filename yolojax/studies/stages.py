@@ -1,0 +1,61 @@
+"""An experiment as the sweeps that it takes: one to choose the box weights, if any, and its own."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from yolojax.config import override
+from yolojax.data.splits import TUNING
+from yolojax.studies.experiment import WEIGHT, Experiment
+from yolojax.studies.plan import PlannedRun, plan
+from yolojax.studies.sweep_folder import SweepFolder
+
+
+class Stage(NamedTuple):
+    experiment: Experiment
+    planned: list[PlannedRun]
+    folder: SweepFolder
+
+
+def stages(experiment: Experiment, folder: SweepFolder) -> Iterator[Stage]:
+    """Run each before asking for the next. They end early while a trial has no result."""
+    planned = plan(experiment)
+    if experiment.weights:
+        folder.require_compatible(experiment, planned, is_tuned=False)
+        trials = _trials(experiment, folder)
+        yield trials
+        if trials.folder.remaining(trials.planned):
+            return
+        planned = _with_best_weights(experiment, planned, trials)
+    folder.require_compatible(experiment, planned)
+    yield Stage(experiment, planned, folder)
+
+
+def _trials(experiment: Experiment, folder: SweepFolder) -> Stage:
+    """Every variant at every weight, scored on images that are held out of the training split."""
+    trial = Experiment(
+        base=override(experiment.base, {"eval_split": TUNING}),
+        axes={**experiment.axes, WEIGHT: experiment.weights},
+        seeds=experiment.tuning_seeds,
+        caption="These trials only choose the weights. Do not report their scores.",
+    )
+    stage = Stage(trial, plan(trial), SweepFolder(folder.tuning))
+    stage.folder.require_compatible(trial, stage.planned)
+    return stage
+
+
+def _with_best_weights(
+    experiment: Experiment, planned: list[PlannedRun], trials: Stage
+) -> list[PlannedRun]:
+    """By mean AP, where a diverged trial counts as 0 and a tie goes to the smaller weight."""
+    results = (trials.folder.folder_of(run).result() for run in trials.planned)
+    scores = [result.scores["AP"] or 0.0 for result in results if result]
+    # A plan runs through seeds, then variants, with the last axis fastest.
+    by_variant = np.reshape(scores, (experiment.tuning_seeds, -1, len(experiment.weights))).mean(0)
+    best = [experiment.weights[place] for place in by_variant.argmax(axis=1)]
+    return [
+        replace(run, config=override(run.config, {WEIGHT: weight}))
+        for run, weight in zip(planned, best * experiment.seeds, strict=True)
+    ]
