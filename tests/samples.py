@@ -174,7 +174,17 @@ def pretend_stage(stage, outcomes, source="a"):
             continue
         status, score = ("diverged", 0.0) if outcome == "diverged" else ("finished", outcome)
         folder.finish(
-            Result(status, 6, "coco", "iou", dict.fromkeys(PRECISIONS, score), None, 0, 0, 1)
+            Result(
+                status,
+                6,
+                run.config.protocol,
+                "iou",
+                dict.fromkeys(PRECISIONS, score),
+                None,
+                0,
+                0,
+                1,
+            )
         )
     return sweep
 

@@ -1,6 +1,7 @@
 """YOLOv3's alternatives and Darknet's gradient, each against its formula."""
 
 import math
+from dataclasses import replace
 
 import jax
 import jax.numpy as jnp
@@ -16,10 +17,12 @@ from yolojax.detection.matching import Truths
 from yolojax.detection.objective import yolo_loss
 from yolojax.errors import InputError
 from yolojax.inference.export import export
+from yolojax.models.initial_weights import initial_variables
 from yolojax.models.tracing import trace
 from yolojax.studies import Experiment
 from yolojax.studies.tables import summarise
 from yolojax.training.loop import train
+from yolojax.training.prediction import predict
 from yolojax.training.setup import make_objective
 from yolojax.training.starting_point import starting_point
 from yolojax.training.trained import read_run
@@ -94,6 +97,21 @@ def test_softmax_shares_its_target_among_the_labels(labels):
     )
 
 
+def test_a_softmax_network_is_scored_by_its_softmax(pets):
+    config = override(TINY, {"model.classes": "softmax", "nms.score_threshold": 0})
+    model = network(2, config.model)
+    variables = jax.tree.map(np.zeros_like, initial_variables(model, 0))
+    for name in (name for name in variables["params"]["head"] if "output" in name):
+        (bias,) = (
+            leaf for leaf in jax.tree.leaves(variables["params"]["head"][name]) if leaf.ndim == 1
+        )
+        bias.reshape(-1, 7)[:, 5] = math.log(4)
+        bias.reshape(-1, 7)[:, 6] = math.log(2)
+    pictures, device = [pets.splits["val"][0].picture], tuple(jax.devices()[:1])
+    found = predict(model, variables, YOLOV3_ANCHORS, pictures, config, device, 1).detections
+    assert_allclose(found.scores, np.where(found.labels, 1 / 3, 2 / 3) / 2, rtol=1e-5)
+
+
 def test_two_thresholds_make_a_good_prediction_positive_and_ignore_a_middling_one():
     raw, rivals = outputs(), [(16, 9, 9, anchor) for anchor in (3, 4, 5)]
     for slot, share in zip(rivals, (0.9, 0.5, 0.2), strict=True):
@@ -142,4 +160,9 @@ def test_a_table_names_the_rows_that_had_darknets_gradient(tmp_path):
     runs = pretend_to_run(experiment, tmp_path, [0.1, 0.2]).runs()
     notes = [summarise(some, "").notes[0] for some in (runs, runs[1:], runs[:1])]
     assert "not the true one, in objective.gradient=darknet." in notes[0]
+    plain = replace(experiment, axes={"loss": ["mse", "iou"], "objective.gradient": ["darknet"]})
+    assert (
+        "one, in iou, "
+        in summarise(pretend_to_run(plain, tmp_path / "b", [0, 0]).runs(), "").notes[0]
+    )
     assert ("in every row." in notes[1], "Darknet" in notes[2]) == (True, False)

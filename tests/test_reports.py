@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from samples import TINY, pretend_to_run, write_yolo
+from samples import TINY, pretend_to_run, write_voc, write_yolo
 
 from yolojax.cli import main
 from yolojax.config import override
@@ -18,8 +18,10 @@ from yolojax.errors import InputError
 from yolojax.metrics.scored import Scored, write_scored
 from yolojax.metrics.scoring import Rules, evaluate
 from yolojax.metrics.tables import Detections, ground_truth
+from yolojax.reports.report import make_report
 from yolojax.studies import Experiment, load_results
 from yolojax.studies.comparison import compare, summarise_comparison
+from yolojax.studies.results import open_results
 from yolojax.studies.sweep import tables_of
 from yolojax.studies.table_formats import as_latex
 from yolojax.studies.tables import Summary
@@ -64,6 +66,30 @@ def test_runs_are_paired_by_seed_and_a_diverged_one_counts(experiment, tmp_path)
     assert [row[1:4] for row in tables_of(folder)[1].rows[2:]] == [["+0.389", "-", "-"], ["-"] * 3]
     with pytest.raises(InputError, match="'goiu' is no variant"):
         pretend_to_run(replace(later, baseline="goiu"), tmp_path, [])
+
+
+def test_only_like_is_compared_with_like_and_small_gaps_keep_their_digits(experiment, tmp_path):
+    other = str(write_voc(tmp_path / "other", val=3))
+    axes = {"data": [experiment.base.data, other], "protocol": ["coco", "voc07"], "size": [32, 64]}
+    outcomes = [score for gap in (3e-4, 3.2e-4, 2.8e-4) for score in (0.5, 0.5 + gap, *[0.9] * 6)]
+    _, rows, notes = tables_of(pretend_to_run(replace(experiment, axes=axes), tmp_path, outcomes))[
+        1
+    ]
+    assert [row[1:4] for row in rows] == [["+0.0003", "+0.0002 to +0.0004", "better"]] + [
+        ["-"] * 3
+    ] * 6
+    assert "other images or rules" in notes[0]
+
+
+def test_the_threshold_figure_shows_the_tables_gap_when_seeds_differ(sweep, experiment):
+    for run in sweep.runs()[4:6]:
+        shutil.rmtree(run.folder.path)
+    sweep.enrol(replace(experiment, baseline="ciou"), [])
+    sweep.enrol(experiment, [])
+    report = make_report(open_results(sweep.path), None, "AP", None)
+    gap, line = report.comparison.differences["giou"], report.plots["thresholds"].axes[1].lines[1]
+    assert (report.comparison.baseline, gap.seeds) == ("ciou", 1)
+    assert np.mean(line.get_ydata()) == pytest.approx(gap.mean)
 
 
 def test_the_report_has_every_format_and_names_stay_text(sweep, capsys):
@@ -113,11 +139,27 @@ def test_the_latex_compiles_and_names_stay_text(tmp_path):
     name = r"[*]\input{x} 5% $a$ & #<b>|--"
     rows = [[name, "0.5 ± 0.1", "-0.010 to +0.020"], ["*café 猫 ~^_`\"'", "-", "+0.100"]]
     table = as_latex(Summary(["Variant", "AP", "95%"], rows, [name]))
+    variant, gaps = "inner_ciou(ratio=0.7), objective.box_weight=2.5", "-0.010 to +0.020"
+    header = [
+        "Variant",
+        "AP gap",
+        "95% over seeds",
+        "Verdict",
+        "Detectable",
+        "Seeds needed",
+        "95% over images",
+    ]
+    for first in ("ciou", variant):
+        row = [first, "+0.005", gaps, "unresolved", "0.020", "over 1,000", gaps]
+        table += as_latex(Summary(header, [row] * 30, ["A note. " * 50]))
+    table += as_latex(
+        Summary(["Class", *[variant] * 3], [[f"class{n}x", *["0.500"] * 3] for n in range(80)], [])
+    )
     document = r"\documentclass{article}\usepackage{booktabs}\begin{document}" + table
     document += r"\end{document}"
     (tmp_path / "paper.tex").write_text(document, encoding="ascii")
     subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], cwd=tmp_path, check=True)
-    text = subprocess.check_output(
-        ["pdftotext", "-layout", "paper.pdf", "-"], cwd=tmp_path, text=True
-    )
+    text = subprocess.check_output(["pdftotext", "-raw", "paper.pdf", "-"], cwd=tmp_path, text=True)
+    assert not re.search("Overfull|too large", (tmp_path / "paper.log").read_text(errors="replace"))
+    assert len(set(re.findall(r"class\d+x", text))) == 80
     assert ("".join(text.split()).count("".join(name.split())), "U+732B" in text) == (2, True)

@@ -37,10 +37,17 @@ def test_each_variant_gets_its_best_mean_and_the_table_marks_an_edge(experiment,
     assert [row[-1] for row in tables_of(folder)[0].rows] == ["5", "25 (edge)"]
 
     later = replace(experiment, axes={"loss": ["mse"]})
+    assert {
+        run.config.seed for run in next(stages(later.overridden({"seed": 7}), folder)).planned
+    } == {0, 1}
     tuned(later, folder, [0.2] * 6, [0.5] * 2)
-    assert [row[-1] for row in tables_of(folder)[0].rows] == ["5", "25 (edge)", "1 (edge)"]
-    for other in (replace(later, weights=[1, 5]), later.overridden({"objective.box_weight": 1})):
-        with pytest.raises(InputError, match="every row must have the same"):
+    assert [row[-1] for row in tables_of(folder)[0].rows] == ["5", "25 (edge)", "1 (undecided)"]
+    for other in (
+        replace(later, weights=[1, 5]),
+        replace(later, tuning_seeds=1),
+        later.overridden({"objective.box_weight": 1}),
+    ):
+        with pytest.raises(InputError, match="Every row must have the same"):
             next(stages(other, folder))
 
 
@@ -65,7 +72,7 @@ def test_trials_never_see_the_reported_images(experiment, tmp_path, has_val):
         ({"weights": [5, 1]}, "rising order"),
         ({"weights": [5]}, "two or more"),
         ({"axes": {"objective.box_weight": [1, 2]}}, "can be an axis"),
-        ({"base": override(TINY, {"eval_split": "tuning"})}, "cannot be the reported one"),
+        ({"base": override(TINY, {"eval_split": "tuning-holdout"})}, "cannot be the reported one"),
     ],
 )
 def test_a_grid_that_could_not_be_fair_is_refused(experiment, changes, complaint):
@@ -80,6 +87,6 @@ def test_run_tunes_and_then_trains(experiment, tmp_path):
     assert not (tmp_path / "out").exists()
     done = launch(*command)
     assert done.returncode == 0, done.stderr
-    assert len(re.findall(r"[28] \(edge\)", done.stdout)) == 2
+    assert len(re.findall(r"[28] \((edge|undecided)\)", done.stdout)) == 2
     assert [len(load_results(tmp_path / "out" / part)) for part in ("", "_tuning")] == [2, 4]
     assert launch(*command, "--dry-run").stdout.count("done") == 6

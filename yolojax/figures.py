@@ -1,9 +1,10 @@
 """What all plots share. Names in them are the user's text, never Matplotlib's mathematics."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -14,6 +15,7 @@ from yolojax import storage
 TARGET, PREDICTION = "tab:green", "tab:red"
 
 _DASHES = ("-", "--", ":", "-.")
+_MARKERS = "os^x"
 _COLOURS = 10
 
 
@@ -48,12 +50,27 @@ def line_style(number: int) -> dict[str, Any]:
     return {"color": f"C{number % _COLOURS}", "linestyle": _DASHES[number // _COLOURS % 4]}
 
 
-def add_legend(figure: Figure, names: Sequence[str]) -> None:
-    """For lines in the styles 0, 1, 2 and so on."""
-    handles = [Line2D([], [], **line_style(number)) for number in range(len(names))]
+def dot_style(number: int) -> dict[str, Any]:
+    marker = _MARKERS[number // _COLOURS % 4]
+    return line_style(number) | {"linestyle": "", "marker": marker, "markersize": 4}
+
+
+def add_legend(
+    figure: Figure, names: Sequence[str], style: Callable[[int], dict[str, Any]] = line_style
+) -> None:
+    """For the styles 0, 1, 2 and so on."""
+    handles = [Line2D([], [], **style(number)) for number in range(len(names))]
     legend = figure.legend(handles, ["-"] * len(names), loc="outside right upper")
     for text, name in zip(legend.get_texts(), names, strict=True):
-        text.set(text=name, parse_math=False)
+        text.set(text=legible(name), parse_math=False)
+
+
+def legible(name: str) -> str:
+    """A letter that the font lacks shows as its code point, where it would be an empty box."""
+    font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties()))
+    return "".join(
+        s if s == "\n" or font.get_char_index(ord(s)) else f"(U+{ord(s):04X})" for s in name
+    )
 
 
 def save(figure: Figure, file: Path) -> None:

@@ -82,6 +82,8 @@ class Run:
             if "loss" in changes:
                 raise InputError("Give --loss or --losses, not both.")
             experiment = replace(experiment, axes={**experiment.axes, "loss": self.losses})
+        if self.tuning_seeds and not (self.weights or experiment.weights):
+            raise InputError("--tuning-seeds needs --weights.")
         if self.weights and WEIGHT in changes:
             raise InputError("Give --objective.box-weight or --weights, not both.")
         own = {

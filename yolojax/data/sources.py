@@ -45,7 +45,7 @@ class StoredDataset:
     def holds_out(self, split: str) -> bool:
         """Whether it is a split that has to be drawn from the training images."""
         is_validation = split.isalpha() and splits.role(split) == "val"
-        return (is_validation or split == splits.TUNING) and not self.has(split)
+        return split == splits.TUNING or (is_validation and not self.has(split))
 
     def read(
         self, names: Sequence[str], *, pixels: Pixels = "needed", every_class: bool = False
@@ -69,9 +69,10 @@ class StoredDataset:
                 notes.append(f"{name} joins {' and '.join(map(self._title, keys))}")
 
         # Tuning never sees the images of a held-out val, whether or not that is asked for too.
-        for draw, kind in enumerate(("val", splits.TUNING)):
+        lacks_val = "val" not in map(splits.role, self.split_names)
+        for draw in (0, 1):
             own = [name for name in drawn if (name == splits.TUNING) == bool(draw)]
-            if own or (splits.TUNING in drawn and self.holds_out(kind)):
+            if own or (splits.TUNING in drawn and lacks_val):
                 whole = examples[source.train_split]
                 kept, held = splits.hold_out(whole, source.holdout, source.holdout_seed, draw)
                 examples |= {source.train_split: kept} | dict.fromkeys(own, held)

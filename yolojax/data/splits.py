@@ -14,7 +14,7 @@ _ROLES = {
     "trainval": "trainval",
 }
 
-TUNING = "tuning"
+TUNING = "tuning-holdout"
 """A split that is held out of the training images, to choose settings on."""
 
 Stored = Mapping[str, Collection[str]]

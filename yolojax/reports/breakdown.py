@@ -49,12 +49,12 @@ def break_down(runs: Sequence[Run], score: str, on_progress: Callable[[int], Non
 
 
 def intervals_over_images(comparison: Comparison, breakdowns: Breakdowns) -> dict[str, Interval]:
-    """For the variants whose every pair of runs has detections of the same images."""
+    """For the variants whose every pair of runs has stored detections."""
     intervals = {}
     for name, difference in comparison.differences.items():
         runs = [run for pair in comparison.pairs[name] for run in pair]
         own = [breakdowns.get((run.variant, run.seed)) for run in runs]
-        if all(own) and len({run.folder.fingerprint() for run in runs}) == 1:
+        if all(own):
             scores = np.array([each.resampled for each in own if each])
             gaps = (scores[::2] - scores[1::2]).mean(axis=0)
             intervals[name] = bootstrap_interval(difference.mean, gaps, len(comparison.pairs))

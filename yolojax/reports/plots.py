@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from yolojax import figures
-from yolojax.studies.comparison import Comparison
+from yolojax.studies.comparison import Comparison, gaps
 from yolojax.studies.statistics import LEVEL, Interval
 
 ByVariant = Mapping[str, Mapping[str, float]]
@@ -19,11 +19,8 @@ def draw_intervals(comparison: Comparison, over_images: Mapping[str, Interval]) 
     for row, name in enumerate(names):
         if (difference := comparison.differences.get(name)) is None:
             continue
-        scores = np.array(
-            [[run.score(comparison.score) for run in p] for p in comparison.pairs[name]]
-        )
-        gaps = scores[:, 0] - scores[:, 1]
-        panel.plot(gaps, [row] * len(gaps), "|", color="C1", markersize=9, label="One seed")
+        each = gaps(comparison.pairs[name], comparison.score)
+        panel.plot(each, [row] * len(each), "|", color="C1", markersize=9, label="One seed")
         panel.plot(difference.mean, row, "ko", label="Mean")
         for interval, offset, colour, over in (
             (difference.interval, 0, "black", "seeds"),
@@ -43,18 +40,19 @@ def draw_intervals(comparison: Comparison, over_images: Mapping[str, Interval]) 
     return figure
 
 
-def draw_thresholds(means: ByVariant, baseline: str) -> Figure:
+def draw_thresholds(means: ByVariant, paired_gaps: ByVariant) -> Figure:
     """Gaps are too small to see on the scores' own scale, so they get a panel too."""
-    figure, ((scores, gaps),) = figures.grid(1, 2, (4.6, 3.4))
-    for number, own in enumerate(means.values()):
-        style = {"marker": ".", **figures.line_style(number)}
-        scores.plot(list(map(float, own)), list(own.values()), **style)
-        shared = [key for key in own if key in means[baseline]]
-        gaps.plot(list(map(float, shared)), [own[k] - means[baseline][k] for k in shared], **style)
-    for panel, title in ((scores, "AP"), (gaps, f"AP less that of {baseline}")):
-        panel.set_xlabel("Overlap threshold")
-        panel.set_title(title, parse_math=False)
+    figure, (panels,) = figures.grid(1, 2, (4.6, 3.4))
+    titles = "AP", "Gap from the baseline, over shared seeds"
+    for panel, curves, title in zip(panels, (means, paired_gaps), titles, strict=True):
+        for number, name in enumerate(means):
+            own = curves.get(name, {})
+            panel.plot(
+                list(map(float, own)), list(own.values()), marker=".", **figures.line_style(number)
+            )
+        panel.set(xlabel="Overlap threshold", title=title)
         panel.grid(alpha=0.3)
+    panels[1].axhline(0, color="grey", linewidth=0.8)
     figures.add_legend(figure, list(means))
     return figure
 
@@ -65,16 +63,14 @@ def draw_groups(means: ByVariant) -> Figure:
     figure, ((panel,),) = figures.grid(1, 1, (7, max(0.8 + 0.35 * len(groups), 0.25 * len(means))))
     for number, own in enumerate(means.values()):
         rows = np.array(list(map(groups.index, own))) + 0.6 * ((number + 0.5) / len(means) - 0.5)
-        panel.plot(
-            list(own.values()), rows, "o", markersize=4, color=figures.line_style(number)["color"]
-        )
+        panel.plot(list(own.values()), rows, **figures.dot_style(number))
     _name_rows(panel, groups)
     panel.set_xlabel("AP")
-    figures.add_legend(figure, list(means))
+    figures.add_legend(figure, list(means), figures.dot_style)
     return figure
 
 
 def _name_rows(panel: Axes, names: list[str]) -> None:
-    panel.set_yticks(range(len(names)), names, parse_math=False)
+    panel.set_yticks(range(len(names)), list(map(figures.legible, names)), parse_math=False)
     panel.set_ylim(len(names) - 0.4, -0.6)
     panel.grid(axis="x", alpha=0.3)

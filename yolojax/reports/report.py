@@ -53,7 +53,7 @@ def make_report(
     breakdowns = break_down(runs, score, on_progress)
     over_images = intervals_over_images(comparison, breakdowns)
     logs, omissions = logs_of(runs), []
-    tables = {"scores": summarise(runs, results.caption, results.weights)}
+    tables = {"scores": summarise(runs, results.caption, results.tuning)}
     drawn = {"curves": draw_curves(logs), "diagnostics": draw_diagnostics(logs)}
     if comparison.pairs:
         tables["intervals"] = summarise_comparison(comparison, over_images)
@@ -62,10 +62,13 @@ def make_report(
     thresholds, sizes, classes = (_means(runs, breakdowns, pick) for pick in _BREAKDOWNS)
     if lacking := [name for name, own in thresholds.items() if not own]:
         omissions.append(
-            f"No breakdown for {', '.join(lacking)}: it needs the stored detections of every run."
+            f"No breakdown for {'; '.join(lacking)}: all its runs diverged, or some have not "
+            "ended or stored no detections."
         )
     if len(lacking) < len(thresholds):
-        drawn["thresholds"] = plots.draw_thresholds(thresholds, comparison.baseline)
+        drawn["thresholds"] = plots.draw_thresholds(
+            thresholds, _paired_gaps(comparison, breakdowns)
+        )
         drawn["classes"], tables["classes"] = plots.draw_groups(classes), _by_class(classes)
     if any(sizes.values()):
         drawn["sizes"] = plots.draw_groups(sizes)
@@ -89,6 +92,16 @@ _BREAKDOWNS: tuple[_Pick, ...] = (
 
 def _means(runs: Sequence[Run], breakdowns: Breakdowns, pick: _Pick) -> plots.ByVariant:
     return {name: variant_means(own, breakdowns, pick) for name, own in by_variant(runs).items()}
+
+
+def _paired_gaps(comparison: Comparison, breakdowns: Breakdowns) -> plots.ByVariant:
+    """By threshold, from the same pairs of runs as the table's gaps."""
+    found = {}
+    for name in comparison.differences:
+        sides = zip(*comparison.pairs[name], strict=True)
+        own, base = (variant_means(side, breakdowns, _BREAKDOWNS[0]) for side in sides)
+        found[name] = {key: own[key] - base[key] for key in own if key in base}
+    return found
 
 
 def _by_class(means: plots.ByVariant) -> Summary:

@@ -27,6 +27,8 @@ class PlannedRun:
     dataset: Dataset
     digests: dict[str, str]
     """Of its starting files and of a user's loss, as they were when the sweep began."""
+    is_undecided: bool = False
+    """Whether its box weight was tuned, but every trial scored the same."""
 
     @property
     def name(self) -> str:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from yolojax.errors import InputError
 from yolojax.loss_names import parse_loss
 from yolojax.metrics.scoring import PRECISIONS, RECALLS
-from yolojax.studies.sweep_folder import Run, SweepFolder
+from yolojax.studies.sweep_folder import Run, SweepFolder, Tuning
 from yolojax.training.run_folder import RunFolder
 
 _DETAILS = ("protocol", "step", "seconds", "collisions", "truncated_images", "measure")
@@ -18,13 +18,13 @@ class Results(NamedTuple):
     runs: list[Run]
     caption: str = ""
     baseline: str | None = None
-    weights: tuple[float, ...] = ()
+    tuning: Tuning | None = None
 
 
 def open_results(path: Path) -> Results:
     sweep, run, name = SweepFolder(path), RunFolder(path), path.resolve().name
     if sweep.index_file.exists():
-        return Results(name, sweep.runs(), sweep.caption(), sweep.baseline(), sweep.weights())
+        return Results(name, sweep.runs(), sweep.caption(), sweep.baseline(), sweep.tuning())
     if not run.record_file.exists():
         raise InputError(f"{path} holds no sweep or run. Name the --out of run or train.")
     config = run.config()

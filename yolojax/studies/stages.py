@@ -36,12 +36,12 @@ def stages(experiment: Experiment, folder: SweepFolder) -> Iterator[Stage]:
 def _trials(experiment: Experiment, folder: SweepFolder) -> Stage:
     """Every variant at every weight, scored on images that are held out of the training split."""
     trial = Experiment(
-        base=override(experiment.base, {"eval_split": TUNING}),
+        base=override(experiment.base, {"eval_split": TUNING, "seed": 0}),  # Whatever is reported.
         axes={**experiment.axes, WEIGHT: experiment.weights},
         seeds=experiment.tuning_seeds,
         caption="These trials only choose the weights. Do not report their scores.",
     )
-    stage = Stage(trial, plan(trial), SweepFolder(folder.tuning))
+    stage = Stage(trial, plan(trial), SweepFolder(folder.trials))
     stage.folder.require_compatible(trial, stage.planned)
     return stage
 
@@ -54,8 +54,11 @@ def _with_best_weights(
     scores = [result.scores["AP"] or 0.0 for result in results if result]
     # A plan runs through seeds, then variants, with the last axis fastest.
     by_variant = np.reshape(scores, (experiment.tuning_seeds, -1, len(experiment.weights))).mean(0)
-    best = [experiment.weights[place] for place in by_variant.argmax(axis=1)]
     return [
-        replace(run, config=override(run.config, {WEIGHT: weight}))
-        for run, weight in zip(planned, best * experiment.seeds, strict=True)
+        replace(
+            run,
+            config=override(run.config, {WEIGHT: experiment.weights[own.argmax()]}),
+            is_undecided=not np.ptp(own),
+        )
+        for run, own in zip(planned, [*by_variant] * experiment.seeds, strict=True)
     ]

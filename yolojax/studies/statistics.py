@@ -10,6 +10,8 @@ from scipy import special
 LEVEL, POWER = 0.95, 0.8
 MOST_SEEDS = 1000
 
+_ROUND_OFF = 1e-12
+
 
 class Interval(NamedTuple):
     low: float
@@ -51,7 +53,7 @@ def _multiples(comparisons: int, most_seeds: int) -> Float[np.ndarray, "2 counts
 def paired_difference(differences: Float[np.ndarray, " seeds"], comparisons: int) -> Difference:
     """Student's interval, as one of so many `comparisons`."""
     seeds, mean = len(differences), float(differences.mean())
-    if seeds < 2:
+    if seeds < 2 or np.ptp(differences) < _ROUND_OFF:  # They show nothing of the noise.
         return Difference(seeds, mean)
     margins, detectable = differences.std(ddof=1) * _multiples(comparisons, max(seeds, MOST_SEEDS))
     margin, enough = float(margins[seeds - 2]), 2 + np.flatnonzero(detectable < abs(mean))

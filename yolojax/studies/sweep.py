@@ -57,7 +57,7 @@ def tables_of(folder: SweepFolder) -> list[Summary]:
     from yolojax.studies.comparison import compare, summarise_comparison  # SciPy is slow to import.
 
     runs = folder.runs()
-    scores = summarise(runs, folder.caption(), folder.weights())
+    scores = summarise(runs, folder.caption(), folder.tuning())
     comparison = compare(runs, folder.baseline())
     return [scores, summarise_comparison(comparison)] if comparison.pairs else [scores]
 

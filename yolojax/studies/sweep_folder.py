@@ -29,6 +29,15 @@ class Run(NamedTuple):
         return self.result.scores.get(name) if self.result else None
 
 
+class Tuning(NamedTuple):
+    """How each variant's box weight was chosen."""
+
+    weights: tuple[float, ...]
+    seeds: int
+    undecided: list[str]
+    """The variants whose trials scored the same at every weight."""
+
+
 def choose_baseline(wanted: str | None, variants: Sequence[str]) -> str:
     if wanted is not None and wanted not in variants:
         raise InputError(f"The baseline {wanted!r} is no variant. {suggest(wanted, variants)}")
@@ -60,7 +69,7 @@ class SweepFolder:
         return self.path / "diagnostics.png"
 
     @property
-    def tuning(self) -> Path:
+    def trials(self) -> Path:
         return self.path / "_tuning"  # No variant's folder is named like this.
 
     def folder_of(self, run: PlannedRun) -> RunFolder:
@@ -75,9 +84,9 @@ class SweepFolder:
     def baseline(self) -> str | None:
         return storage.read_record(self.index_file).get("baseline")
 
-    def weights(self) -> tuple[float, ...]:
-        """The grid that each variant's box weight was chosen from, if it was."""
-        return tuple(storage.read_record(self.index_file).get("weights", ()))
+    def tuning(self) -> Tuning | None:
+        stored = storage.read_record(self.index_file).get("tuning")
+        return stored and Tuning(tuple(stored["weights"]), stored["seeds"], stored["undecided"])
 
     def runs(self) -> list[Run]:
         """Every run that the folder lists, variant by variant."""
@@ -99,19 +108,26 @@ class SweepFolder:
         outputs = self.csv_file, self.table_file, self.curves_file, self.diagnostics_file
         storage.refuse_foreign(self.index_file, outputs)
         earlier_runs = [run for run in self.runs() if run.folder.has_work()]
-        if earlier_runs and (before := self.weights()) != tuple(experiment.weights):
-            raise InputError(
-                f"{self.path} holds runs with the weight grid {before or 'unset'}, and every row "
-                "must have the same. Use another --out, or restore --weights."
+        before = self.tuning() if earlier_runs else None
+        now = (experiment.weights, experiment.tuning_seeds) if experiment.weights else None
+        if earlier_runs and (before and before[:2]) != now:
+            was = (
+                f"--weights {before.weights} and --tuning-seeds {before.seeds}"
+                if before
+                else "none"
             )
-        undecided = set() if is_tuned else {WEIGHT}
+            raise InputError(
+                f"Every row must have the same tuning, and the runs in {self.path} had {was}. "
+                "Restore that, or use another --out."
+            )
+        unchosen = set() if is_tuned else {WEIGHT}
         for run in planned:
-            self.folder_of(run).require_same(run.config, run.dataset, run.digests, undecided)
+            self.folder_of(run).require_same(run.config, run.dataset, run.digests, unchosen)
         by_variant = {run.variant: run for run in planned}
         by_data = {run.dataset.fingerprint: run for run in planned}
         for earlier in earlier_runs:
             if peer := by_variant.get(earlier.variant):
-                free = {"seed", *undecided}
+                free = {"seed", *unchosen}
             else:
                 peer = by_data.get(earlier.folder.fingerprint(), planned[0])
                 free = {"seed", *experiment.axes, *([WEIGHT] if experiment.weights else [])}
@@ -148,10 +164,17 @@ class SweepFolder:
         for run in planned:
             variants.setdefault(run.variant, {})[run.config.seed] = run.folder
         index = {name: dict(sorted(places.items())) for name, places in variants.items() if places}
+        stored = storage.read_record(self.index_file) if self.index_file.exists() else {}
+        baseline = experiment.baseline or stored.get("baseline")
+        undecided = {run.variant for run in planned if run.is_undecided}
+        undecided |= set((stored.get("tuning") or {}).get("undecided", ())) - {
+            run.variant for run in planned
+        }
+        tuning = Tuning(tuple(experiment.weights), experiment.tuning_seeds, sorted(undecided))
         record = {
             "caption": experiment.caption,
-            "baseline": experiment.baseline,
-            "weights": experiment.weights,
+            "baseline": baseline if baseline in index else None,
+            "tuning": tuning._asdict() if tuning.weights else None,
             "variants": index,
         }
         storage.write_record(self.index_file, record)

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from yolojax.studies.tables import Summary
@@ -23,6 +23,8 @@ _LATEX = {
     "±": r"$\pm$",
 }
 _LATEX_ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030c\u0327", "`'^~\"vc", strict=True))
+# In characters and lines of the article class's \footnotesize.
+_PAGE_WIDTH, _PAGE_LINES, _NAME_WIDTH, _GAP = 78, 38, 28, 2
 
 
 def as_markdown(summary: Summary) -> str:
@@ -34,25 +36,60 @@ def as_markdown(summary: Summary) -> str:
 
     rule = "|:--|" + "--:|" * (len(summary.header) - 1)
     table = "\n".join([line(summary.header), rule, *map(line, summary.rows)])
-    return "\n\n".join([table, *map(escape, summary.notes)]) + "\n"
+    # A note that starts like a list or a rule must not become one.
+    notes = (re.sub(r"^(\d*)([-+.)])", r"\1\\\2", escape(note)) for note in summary.notes)
+    return "\n\n".join([table, *notes]) + "\n"
 
 
 def as_latex(summary: Summary) -> str:
-    """A float that needs only the booktabs package."""
+    """Floats that need only the booktabs package. A table too large for a page becomes several."""
+    header, rows, notes = summary
+    words = [max(map(len, cell.split()), default=0) for cell in header]
+    widths = [max(word, *map(len, cells)) for word, *cells in zip(words, *rows, strict=True)]
+    is_wrapped = widths[0] > _NAME_WIDTH
+    lines = -(-widths[0] // _NAME_WIDTH) + is_wrapped
+    groups, room = [[0]], 0
+    for column, width in enumerate(widths[1:], start=1):
+        if len(groups[-1]) > 1 and width + _GAP > room:
+            groups.append([0])
+        room = (
+            (room if len(groups[-1]) > 1 else _PAGE_WIDTH - min(widths[0], _NAME_WIDTH))
+            - width
+            - _GAP
+        )
+        groups[-1].append(column)
+    step = max(1, _PAGE_LINES // lines)
+    parts = [(columns, rows[n : n + step]) for columns in groups for n in range(0, len(rows), step)]
+    captions = [" ".join(notes), *["Continued."] * (len(parts) - 1)]
+    return "\n".join(
+        _latex_float([[row[c] for c in columns] for row in (header, *own)], caption, is_wrapped)
+        for (columns, own), caption in zip(parts, captions, strict=True)
+    )
 
-    def line(cells: Sequence[str]) -> str:
-        return "    " + " & ".join(map(_latex_cell, cells)) + r" \\"
 
+def _latex_float(cells: list[list[str]], caption: str, is_wrapped: bool) -> str:
+    def line(first: str, rest: Iterable[str]) -> str:
+        ragged = r"\raggedright " * is_wrapped
+        return f"    {ragged}{' & '.join([_latex_text(first), *rest])} \\\\"
+
+    def stacked(title: str) -> str:
+        words = r" \\ ".join(map(_latex_text, title.split()))
+        return (
+            rf"\begin{{tabular}}[b]{{@{{}}r@{{}}}}{words}\end{{tabular}}" if " " in title else words
+        )
+
+    header, *rows = cells
+    first = rf"p{{{_NAME_WIDTH / 2}em}}" if is_wrapped else "l"
     return "\n".join(
         [
             r"\begin{table}",
-            r"  \centering\small",
-            rf"  \caption{{{_latex_text(' '.join(summary.notes))}}}",
-            rf"  \begin{{tabular}}{{l{'r' * (len(summary.header) - 1)}}}",
+            r"  \centering\footnotesize\setlength{\tabcolsep}{3pt}",
+            rf"  \caption{{{_latex_text(caption)}}}",
+            rf"  \begin{{tabular}}{{{first}{'r' * (len(header) - 1)}}}",
             r"    \toprule",
-            line(summary.header),
+            line(header[0], map(stacked, header[1:])),
             r"    \midrule",
-            *map(line, summary.rows),
+            *(line(name, map(_latex_cell, rest)) for name, *rest in rows),
             r"    \bottomrule",
             r"  \end{tabular}",
             "\\end{table}\n",
@@ -61,7 +98,7 @@ def as_latex(summary: Summary) -> str:
 
 
 def _latex_cell(text: str) -> str:
-    signed = r"[+-]\d\.\d{3}"
+    signed = r"[+-]\d+\.\d+"
     if re.fullmatch(rf"{signed}( to {signed})?", text):
         return re.sub(signed, r"$\g<0>$", text)
     return _latex_text(text)

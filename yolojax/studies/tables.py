@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from yolojax.config import Config
 from yolojax.data.sources import HELD_OUT
 from yolojax.metrics.scoring import HEADLINE_SCORES
-from yolojax.studies.sweep_folder import Run
+from yolojax.studies.sweep_folder import Run, Tuning
 
 
 class Summary(NamedTuple):
@@ -25,29 +26,36 @@ def by_variant(runs: Sequence[Run]) -> dict[str, list[Run]]:
     return groups
 
 
-def summarise(runs: Sequence[Run], caption: str, weights: Sequence[float] = ()) -> Summary:
-    """`weights` is the grid that the box weights were chosen from."""
+def summarise(runs: Sequence[Run], caption: str, tuning: Tuning | None = None) -> Summary:
     header, notes = ["Variant", "Seeds", *HEADLINE_SCORES], _notes(runs, caption)
     variants = by_variant(runs)
     rows = [
         [variant, _count(own), *(_mean_and_spread(own, name) for name in HEADLINE_SCORES)]
         for variant, own in variants.items()
     ]
-    if weights:
+    if tuning:
         header.append("Box weight")
-        rows = [[*row, _chosen(variants[row[0]], weights)] for row in rows]
-        grid = ", ".join(f"{each:g}" for each in weights)
+        rows = [[*row, _chosen(variants[row[0]], tuning)] for row in rows]
+        grid = ", ".join(f"{each:g}" for each in tuning.weights)
         notes[0] += (
             f" Each weight is the best of {grid} on images held out of the training split. "
             "At the grid's edge, a better one may lie beyond."
+            + " Undecided means that all scored the same."
+            * bool(tuning.undecided)
         )
     return Summary(header, rows, notes)
 
 
-def _chosen(runs: Sequence[Run], weights: Sequence[float]) -> str:
+def _chosen(runs: Sequence[Run], tuning: Tuning) -> str:
     for weight in (run.folder.config().objective.box_weight for run in runs if run.result):
-        return f"{weight:g}{' (edge)' * (weight in (weights[0], weights[-1]))}"
+        if runs[0].variant in tuning.undecided:
+            return f"{weight:g} (undecided)"
+        return f"{weight:g}{' (edge)' * (weight in (tuning.weights[0], tuning.weights[-1]))}"
     return "-"
+
+
+def _has_darknets_decoding(config: Config) -> bool:
+    return config.objective.gradient == "darknet" and config.loss != "mse"  # That decodes no box.
 
 
 def _count(runs: Sequence[Run]) -> str:
@@ -75,9 +83,7 @@ def _notes(runs: Sequence[Run], caption: str) -> list[str]:
     launches = [launch for record in records for launch in record["launches"]]
     software = {(each["source_sha256"], each["libraries"]["jax"]) for each in launches}
     darknets = dict.fromkeys(
-        run.variant
-        for run in runs
-        if run.result and run.folder.config().objective.gradient == "darknet"
+        run.variant for run in runs if run.result and _has_darknets_decoding(run.folder.config())
     )
     whose = "every row" if len(darknets) == len(by_variant(runs)) else "; ".join(darknets)
     notes = {

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -87,6 +87,13 @@ class RunFolder:
     def fingerprint(self) -> str:
         return self.record()["data"]["fingerprint"]
 
+    def has_same_test_as(self, other: "RunFolder") -> bool:
+        """Whether two runs that have ended were scored on the same images, by the same rules."""
+        own, theirs = self.record()["data"], other.record()["data"]
+        keys = own.keys() & theirs.keys() & {"fingerprint", "scored_fingerprint"}
+        rules = {result.rules for result in (self.result(), other.result()) if result}
+        return len(rules) == 1 and any(own[key] == theirs[key] for key in keys)
+
     def result(self) -> Result | None:
         if not self.result_file.exists():
             return None
@@ -150,10 +157,12 @@ class RunFolder:
     ) -> None:
         """Record what is about to run. A resumed run keeps its earlier launches."""
         earlier = self.record()["launches"] if self.has_work() else []
+        scored = {"scored": dataset.splits[config.eval_split]}
         record = {
             "config": to_dict(config),
             "data": {
                 "fingerprint": dataset.fingerprint,
+                "scored_fingerprint": replace(dataset, splits=scored).fingerprint,
                 "classes": dataset.classes,
                 "images": {split: len(examples) for split, examples in dataset.splits.items()},
                 "notes": dataset.notes,
