@@ -144,7 +144,7 @@ def _mixing(loss: PairLoss) -> Fault | None:
     differs = np.isfinite(together + alone) & (
         np.abs(together - alone) > floor + 1e-3 * np.abs(alone)
     )
-    for row, column in np.argwhere(differs):
+    for row, column in np.argwhere(differs).tolist():
         detail = (
             f"Its {'gradient' if column else 'value'} is {alone[row, column]:.6g} alone, but "
             f"{together[row, column]:.6g} among other pairs, which in training include padding. "

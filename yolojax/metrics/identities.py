@@ -134,9 +134,9 @@ def checked_detections(
     """In float32 like the truths, so that equal numbers in two files are equal boxes."""
     with np.errstate(over="ignore"):
         boxes = boxes.astype(np.float32)
-    for row in np.flatnonzero(~np.isfinite(scores) | ~np.isfinite(boxes).all(axis=1))[:1]:
+    for row in np.flatnonzero(~np.isfinite(scores) | ~np.isfinite(boxes).all(axis=1))[:1].tolist():
         raise InputError(f"{place(row)} has a number that is not finite. Remove it.")
-    for row in np.flatnonzero((boxes[:, 2:] < boxes[:, :2]).any(axis=1))[:1]:
+    for row in np.flatnonzero((boxes[:, 2:] < boxes[:, :2]).any(axis=1))[:1].tolist():
         raise InputError(
             f"{place(row)} has a box of negative size. Check the order of its numbers."
         )

@@ -43,6 +43,6 @@ def summarise(history: Sequence[StepMetrics], steps: range, batch_size: int) -> 
     }
 
 
-def _share(part: np.ndarray, whole: np.ndarray) -> float | list[float] | None:
+def _share(part: np.ndarray, whole: float) -> float | list[float] | None:
     """None where there is nothing to divide by, or float32 overflowed."""
     return (part / whole).tolist() if 0 < whole < np.inf and np.isfinite(part).all() else None

@@ -69,12 +69,12 @@ def _check_boxes(
     objects: Objects, sides: Int[np.ndarray, "objects 4"], reading: Reading, repair: bool
 ) -> tuple[Float[np.ndarray, "objects 4"], Bool[np.ndarray, " objects"]]:
     def refuse(faulty: Bool[np.ndarray, " objects"], fault: str) -> None:
-        for row in np.flatnonzero(faulty)[:1]:
+        for row in np.flatnonzero(faulty)[:1].tolist():
             raise InputError(f"{objects.place(row)}: the box {fault.format(*sides[row])}.")
 
     def count(found: Bool[np.ndarray, " objects"], finding: str) -> None:
         rows = np.flatnonzero(found)
-        reading.count(finding, [objects.place(row) for row in rows[:1]], len(rows))
+        reading.count(finding, [objects.place(row) for row in rows[:1].tolist()], len(rows))
 
     boxes = objects.boxes
     refuse(~np.isfinite(boxes.sum(axis=1)), "is not four finite numbers. Correct it")
