@@ -48,7 +48,10 @@ TABLE = np.linspace(0, 1, 5000, dtype="f")
 def double(x):
     return 2 * x
 
-double.defjvp(lambda x, t: (double(*x), 2 * t[0]))
+double.defjvp(lambda x, t: (double(*x), 2 * t[0] * slope(*x)))
+
+SLOPES = np.ones(5000, "f")
+slope = jax.jit(lambda x: jax.numpy.asarray(SLOPES)[(x * 100).astype(int)])
 
 @jax.jit
 def bend(x):
@@ -77,6 +80,7 @@ def config(tmp_path_factory):
         ("return 2 * x", "return 2.0000002 * x", False),
         ("2 * t[0]", "3 * t[0]", False),
         ("@jax.custom_jvp", "TABLE[2500] = 0\n@jax.custom_jvp", False),
+        ("slope = ", "SLOPES[2500] = 0\nslope = ", False),
         ("double(x) + x", "double(x) + jax.lax.stop_gradient(x)", False),
     ],
 )

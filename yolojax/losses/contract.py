@@ -1,6 +1,7 @@
 """What any use of a loss relies on: it traces, and gives each pair a value of its own."""
 
 import re
+import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -31,6 +32,9 @@ _PRED, _TARGET = np.array(
     ],
     np.float32,
 ).swapaxes(0, 1)
+
+# Newer JAX makes any larger constant an argument, whose values the text then lacks.
+_CONSTANT_LIMIT = "jax_embedded_constants_max_bytes"
 
 _HINTS = {
     jax.errors.UnexpectedTracerError: "A loss keeps no state. It may take `mean_iou_loss`.",
@@ -79,7 +83,12 @@ def program(loss: PairLoss) -> jax.stages.Traced:
 
 def as_text(traced: jax.stages.Traced) -> str:
     """StableHLO, which has every constant and helper written out, and no comment, name or path."""
-    return traced.lower(lowering_platforms=("cpu",)).as_text()
+    limit = jax.config.values[_CONSTANT_LIMIT]
+    jax.config.update(_CONSTANT_LIMIT, sys.maxsize)
+    try:
+        return traced.lower(lowering_platforms=("cpu",)).as_text()
+    finally:
+        jax.config.update(_CONSTANT_LIMIT, limit)
 
 
 def structural_fault(loss: PairLoss) -> Fault | None:
