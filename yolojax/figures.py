@@ -26,10 +26,10 @@ def grid(rows: int, columns: int, panel: tuple[float, float], **options: Any) ->
 
 
 def by_name(
-    names: Sequence[str], panel: tuple[float, float], most_columns: int = 4, **options: Any
+    names: Sequence[str], panel: tuple[float, float], **options: Any
 ) -> tuple[Figure, list[Axes]]:
     """A panel under each name, in as many rows as it takes."""
-    columns = min(len(names), most_columns)
+    columns = min(len(names), 4)
     figure, panels = grid(-(-len(names) // columns), columns, panel, **options)
     for unused in panels.flat[len(names) :]:
         unused.remove()

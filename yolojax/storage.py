@@ -77,6 +77,13 @@ def refuse_foreign(marker: Path, outputs: Iterable[Path]) -> None:
         )
 
 
+def require_replaceable(record_file: Path, outputs: Iterable[Path]) -> None:
+    """Only what this yolojax or an older one wrote may be written over."""
+    refuse_foreign(record_file, outputs)
+    if record_file.exists():
+        read_record(record_file)
+
+
 @contextmanager
 def exclusive(folder: Path) -> Iterator[None]:
     """Create a folder and hold it against other processes."""

@@ -31,10 +31,6 @@ def _overlap(a: Corners[Array], b: Corners[Array]) -> Float[Array, "*batch"]:
     return ratio(*geometry.unclamped_areas(a, b))
 
 
-def _filled_share(a: Corners[Array], b: Corners[Array]) -> Float[Array, "*batch"]:
-    return ratio(geometry.unclamped_areas(a, b)[1], geometry.enclosure(a, b).area)
-
-
 def _diou_cost(a: Corners[Array], b: Corners[Array]) -> Float[Array, "*batch"]:
     diagonal = geometry.enclosure(_geared(a, centre=-1, size=1), b).squared_diagonal
     distance = ratio(geometry.squared_centre_distance(a, b), diagonal)
@@ -51,7 +47,7 @@ def iou_gdarknet_loss(pred: Boxes, target: Boxes) -> Float[Array, "*batch"]:
 def giou_gdarknet_loss(pred: Boxes, target: Boxes) -> Float[Array, "*batch"]:
     """Likewise, in the IoU and in the penalty's union."""
     a, b = as_pair(pred, target)
-    return steered(giou_loss(pred, target), -_overlap(a, b) - _filled_share(a, b))
+    return steered(giou_loss(pred, target), -_overlap(a, b) - terms.unclamped_fill(a, b))
 
 
 @jax.jit
@@ -66,7 +62,7 @@ def giou_ddarknet_loss(pred: Boxes, target: Boxes) -> Float[Array, "*batch"]:
     """Doubled likewise. Only the penalty's union is unclamped."""
     a, b = as_pair(pred, target)
     a = _geared(a, centre=1, size=2)
-    return steered(giou_loss(pred, target), -terms.overlap(a, b) - _filled_share(a, b))
+    return steered(giou_loss(pred, target), -terms.overlap(a, b) - terms.unclamped_fill(a, b))
 
 
 @jax.jit

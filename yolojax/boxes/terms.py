@@ -88,6 +88,12 @@ def enclosure_penalty(a: Corners[Array], b: Corners[Array]) -> Float[Array, "*ba
     return ratio(enclosing - geometry.union_area(a, b), enclosing)
 
 
+def unclamped_fill(a: Corners[Array], b: Corners[Array]) -> Float[Array, "*batch"]:
+    """U / C as the papers' own code has it, with the two overlaps multiplied unclamped."""
+    _, union = geometry.unclamped_areas(a, b)
+    return ratio(union, geometry.enclosure(a, b).area)
+
+
 def distance_penalty(a: Corners[Array], b: Corners[Array]) -> Float[Array, "*batch"]:
     """DIoU's rho^2 / c^2."""
     return ratio(geometry.squared_centre_distance(a, b), geometry.enclosure(a, b).squared_diagonal)
@@ -116,9 +122,8 @@ def _aspect_angle_jvp(
 ) -> tuple[Array, Array]:
     width, height = sides
     reciprocal = ratio(jnp.ones_like(width), width**2 + height**2)
-    return _aspect_angle(*sides), height * reciprocal * tangents[0] - width * reciprocal * tangents[
-        1
-    ]
+    tangent = height * reciprocal * tangents[0] - width * reciprocal * tangents[1]
+    return _aspect_angle(*sides), tangent
 
 
 def aspect_mismatch(a: Corners[Array], b: Corners[Array]) -> Float[Array, "*batch"]:

@@ -39,6 +39,10 @@ class StoredDataset:
         """The one to score when the user names none."""
         return self.split_names[0] if len(self.split_names) == 1 else "val"
 
+    @property
+    def lacks_val(self) -> bool:
+        return "val" not in map(splits.role, self.split_names)
+
     def has(self, split: str) -> bool:
         return all(splits.resolve(each.strip(), self._stored) for each in split.split("+"))
 
@@ -69,10 +73,9 @@ class StoredDataset:
                 notes.append(f"{name} joins {' and '.join(map(self._title, keys))}")
 
         # Tuning never sees the images of a held-out val, whether or not that is asked for too.
-        lacks_val = "val" not in map(splits.role, self.split_names)
         for draw in (0, 1):
             own = [name for name in drawn if (name == splits.TUNING) == bool(draw)]
-            if own or (splits.TUNING in drawn and lacks_val):
+            if own or (splits.TUNING in drawn and self.lacks_val):
                 whole = examples[source.train_split]
                 kept, held = splits.hold_out(whole, source.holdout, source.holdout_seed, draw)
                 examples |= {source.train_split: kept} | dict.fromkeys(own, held)

@@ -44,7 +44,7 @@ def open_everything(source: Source, labels_only: bool) -> Dataset:
     """All the stored splits. Labels that come without any images are still worth a look."""
     stored = StoredDataset(source)
     dataset = stored.read(stored.split_names, pixels="unused" if labels_only else "if_present")
-    if "val" in map(role, stored.split_names):
+    if not stored.lacks_val:
         return dataset
     return replace(dataset, notes=(*dataset.notes, f"{HELD_OUT}, so training will hold one out"))
 

@@ -43,8 +43,7 @@ def _iou(boxes: Xywh, targets: Xywh, mean: Array) -> Xywh:
 
 def _giou(boxes: Xywh, targets: Xywh, mean: Array) -> Xywh:
     def measure(a: Corners[Array], b: Corners[Array]) -> Array:
-        _, union = geometry.unclamped_areas(a, b)  # Departure B.
-        return terms.overlap(a, b) + terms.ratio(union, geometry.enclosure(a, b).area)
+        return terms.overlap(a, b) + terms.unclamped_fill(a, b)  # Departure B.
 
     return _doubled_in_size(measure, boxes, targets)
 

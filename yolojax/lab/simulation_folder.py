@@ -18,9 +18,7 @@ class SimulationFolder:
     def __init__(self, path: Path) -> None:
         self.path, self.record_file = path, path / "simulation.json"
         self.pictures = [path / name for name in _PICTURES]
-        storage.refuse_foreign(self.record_file, self.pictures)
-        if self.record_file.exists():
-            storage.read_record(self.record_file)
+        storage.require_replaceable(self.record_file, self.pictures)
 
     def write(
         self, losses: Sequence[PairLoss], gradients: Gradients, outcomes: Mapping[str, Outcome]

@@ -29,9 +29,7 @@ class EvaluationFolder:
     def __init__(self, path: Path) -> None:
         self.path, self.record_file = path, path / "evaluation.json"
         self.coco_file, self.comp4 = path / "detections.json", path / "comp4"
-        storage.refuse_foreign(self.record_file, [self.coco_file, self.comp4])
-        if self.record_file.exists():
-            storage.read_record(self.record_file)
+        storage.require_replaceable(self.record_file, [self.coco_file, self.comp4])
 
     def write(self, detections: Detections, known: Identities, record: dict[str, Any]) -> None:
         coco, comp4 = format_coco_results(detections, known), format_comp4(detections, known)

@@ -29,7 +29,7 @@ Breakdowns = dict[tuple[str, int], Breakdown]
 
 def break_down(runs: Sequence[Run], score: str, on_progress: Callable[[int], None]) -> Breakdowns:
     def of(run: Run) -> Breakdown | None:
-        if not (run.result and run.status == "finished" and run.folder.scored_file.exists()):
+        if not (run.result and run.has_detections):
             return None
         detections, truths, images = read_scored(run.folder.scored_file)
         classes, rules = run.folder.record()["data"]["classes"], run.result.rules

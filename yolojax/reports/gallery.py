@@ -28,7 +28,7 @@ class Strip(NamedTuple):
 
 def draw_gallery(runs: Sequence[Run], data: str | None) -> list[Strip]:
     """Of each variant's first run that has detections. The images are evenly spaced, not picked."""
-    usable = [run for run in runs if run.status == "finished" and run.folder.scored_file.exists()]
+    usable = [run for run in runs if run.has_detections]
     if not usable:
         return []
     first = usable[0].folder

@@ -119,9 +119,7 @@ class ReportFolder:
     def __init__(self, path: Path) -> None:
         self.path, self.record_file = path, path / "report.json"
         self._files = [path / name for name in (*_TEXTS, *(f"{each}.pdf" for each in _PLOTS))]
-        storage.refuse_foreign(self.record_file, self._files)
-        if self.record_file.exists():
-            storage.read_record(self.record_file)
+        storage.require_replaceable(self.record_file, self._files)
 
     def write(self, report: Report) -> None:
         results, comparison, tables = report.results, report.comparison, report.tables

@@ -64,16 +64,17 @@ def summarise_comparison(
         header.append(f"{LEVEL:.0%} over images")
         rows = [[*row, _interval(over_images.get(row[0]))] for row in rows]
 
-    has_interval = {each.interval is not None for each in differences.values()}
+    has_interval = any(each.interval is not None for each in differences.values())
+    lacks_interval = any(each.interval is None for each in differences.values())
+    is_corrected = has_interval and len(pairs) > 1
     has_diverged = any(run.status == "diverged" for own in pairs.values() for p in own for run in p)
     notes = {
         f"Each gap is the mean difference from {baseline}, over the seeds that both have.": True,
-        f"The intervals are corrected for {len(pairs)} comparisons.": len(pairs) > 1
-        and True in has_interval,
+        f"The intervals are corrected for {len(pairs)} comparisons.": is_corrected,
         "Detectable is the smallest true gap that these seeds would resolve four times in five, "
-        "and Seeds needed is how many it would take for the gap shown.": True in has_interval,
-        "One seed, or seeds that all agree exactly, give no interval and no verdict.": False
-        in has_interval,
+        "and Seeds needed is how many it would take for the gap shown.": has_interval,
+        "One seed, or seeds that all agree exactly, give no interval "
+        "and no verdict.": lacks_interval,
         f"Not compared, since they had other images or rules: {'; '.join(unlike)}.": unlike,
         "A diverged run makes its interval rough.": has_diverged,
         "The interval over images is a bootstrap with the trained networks held fixed. It leaves "

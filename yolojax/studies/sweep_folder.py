@@ -25,6 +25,10 @@ class Run(NamedTuple):
             return self.result.status
         return "failed" if self.folder.error_file.exists() else "unfinished"
 
+    @property
+    def has_detections(self) -> bool:
+        return self.status == "finished" and self.folder.scored_file.exists()
+
     def score(self, name: str) -> float | None:
         return self.result.scores.get(name) if self.result else None
 
@@ -132,16 +136,17 @@ class SweepFolder:
                 peer = by_data.get(earlier.folder.fingerprint(), planned[0])
                 free = {"seed", *experiment.axes, *([WEIGHT] if experiment.weights else [])}
             earlier.folder.require_same(peer.config, peer.dataset, peer.digests, free)
-        self._require_same_losses(planned)
+        self._require_same_losses(planned, earlier_runs)
         kept = (run.variant for run in earlier_runs)
         choose_baseline(experiment.baseline, list(dict.fromkeys([*by_variant, *kept])))
 
-    def _require_same_losses(self, planned: Sequence[PlannedRun]) -> None:
+    @staticmethod
+    def _require_same_losses(planned: Sequence[PlannedRun], earlier_runs: Sequence[Run]) -> None:
         """A user's loss must not stand for two formulas, even in variants that are not planned."""
         specs = (parse_loss(run.config.loss) for run in planned)
         own = {spec.family: spec for spec in specs if spec.file}
         current = {parse_loss(run.config.loss).title: run.digests.get("loss") for run in planned}
-        for folder in (run.folder for run in self.runs() if own and run.folder.has_work()):
+        for folder in (run.folder for run in earlier_runs if own):
             earlier = parse_loss(folder.config().loss)
             if earlier.family not in own:
                 continue

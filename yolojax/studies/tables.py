@@ -40,9 +40,9 @@ def summarise(runs: Sequence[Run], caption: str, tuning: Tuning | None = None) -
         notes[0] += (
             f" Each weight is the best of {grid} on images held out of the training split. "
             "At the grid's edge, a better one may lie beyond."
-            + " Undecided means that all scored the same."
-            * bool(tuning.undecided)
         )
+        if tuning.undecided:
+            notes[0] += " Undecided means that all scored the same."
     return Summary(header, rows, notes)
 
 
