@@ -38,13 +38,16 @@ def first_update(device_count: int, *, reverse: bool = False) -> Float[np.ndarra
     objective = make_objective(CONFIG, choose_anchors(CONFIG, StartingPoint(model, {}), examples))
     start = initial_state(CONFIG, model, objective.box_term)
     before, _ = ravel_pytree(start.variables["params"])
-    train_step = parallel_train_step(model, CONFIG.optimizer.name, plan_layout(CONFIG, devices))
+    layout = plan_layout(CONFIG, devices)
+    train_step = parallel_train_step(model, CONFIG.optimizer.name, layout)
     rates = rates_at(CONFIG.optimizer, 0, STEPS)._replace(learning_rate=RATE)
     state, batches = replicate(start, devices), TrainingBatches(examples, CONFIG)
     for step in range(STEPS):
         batch = Batch(*(part[::-1] if reverse else part for part in batches(step)))
         began = time.perf_counter()
-        state, metrics = jax.block_until_ready(train_step(state, batch, objective, rates))
+        state, metrics = jax.block_until_ready(
+            train_step(state, layout.split(batch), objective, rates)
+        )
         seconds = time.perf_counter() - began
         print(f"{len(devices)} device(s): loss {metrics.terms.total:.3f}, {seconds:.1f} s")
         if step == 0:

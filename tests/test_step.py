@@ -32,10 +32,11 @@ def flat(tree):
 
 def take_step(config, device_count, objective=OBJECTIVE):
     model, devices = network(3, config.model), tuple(jax.devices()[:device_count])
-    step = parallel_train_step(model, "sgd", plan_layout(config, devices))
+    layout = plan_layout(config, devices)
+    step = parallel_train_step(model, "sgd", layout)
     rates = rates_at(config.optimizer, 0, 1)._replace(learning_rate=RATE, ema_decay=EMA_DECAY)
     start = replicate(initial_state(config, model, objective.box_term), devices)
-    return step(start, BATCH, objective, rates)
+    return step(start, layout.split(BATCH), objective, rates)
 
 
 @jax.jit

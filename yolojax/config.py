@@ -104,6 +104,10 @@ class ModelConfig:
         return self.centres, self.classes
 
     @property
+    def has_frozen_backbone(self) -> bool:
+        return self.frozen_stages == len(self.depth)
+
+    @property
     def names_parts(self) -> bool:
         return (self.backbone, self.head) != ("auto", "yolov3")
 

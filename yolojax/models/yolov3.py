@@ -17,6 +17,11 @@ from yolojax.models.darknet.cfg_network import CfgNetwork
 from yolojax.models.head import Head
 from yolojax.models.layers import ConvUnit, Normalise, UnitFactory
 
+COARSEST_STRIDE = 32
+
+Features = tuple[Float[Array, "... _ _ _"], ...]
+"""A backbone's maps at strides 8, 16 and 32."""
+
 
 class YOLOv3(nn.Module):
     """A backbone and a head, or the network of a Darknet .cfg.
@@ -36,9 +41,33 @@ class YOLOv3(nn.Module):
         self, images: Float[Array, "b h w 3"], *, train: bool = False
     ) -> Float[Array, "b slots channels"]:
         """From RGB in [0, 1] to raw outputs, ordered as `detection.slots` describes."""
-        if any(side % 32 for side in images.shape[1:3]):
+        if any(side % COARSEST_STRIDE for side in images.shape[1:3]):
             raise ValueError(f"Image sides must be multiples of 32, not {images.shape[1:3]}.")
         architecture = self.architecture
+        if not architecture.cfg:
+            return self.from_features(self.features(images, train=train), train=train)
+        network = CfgNetwork(
+            self._unit(train), parse_cfg(architecture.cfg), architecture.channels, name="cfg"
+        )
+        return jnp.concatenate(network(images), axis=1)
+
+    @nn.compact
+    def features(self, images: Float[Array, "b h w 3"], *, train: bool = False) -> Features:
+        """The backbone alone. A .cfg's network has none."""
+        if mean_and_std := self.architecture.backbone.mean_and_std:
+            images = Normalise(*mean_and_std)(images)
+        return tuple(self._backbone(self._unit(train))(images)[-3:])
+
+    @nn.compact
+    def from_features(
+        self, features: Features, *, train: bool = False
+    ) -> Float[Array, "b slots channels"]:
+        """The head alone."""
+        unit = partial(_scaled, self._unit(train), self.architecture.width)
+        return jnp.concatenate(Head(unit, self.architecture, name="head")(list(features)), axis=1)
+
+    @nn.nowrap
+    def _unit(self, train: bool) -> UnitFactory:
         norm = partial(
             nn.BatchNorm,
             use_running_average=not train,
@@ -46,18 +75,7 @@ class YOLOv3(nn.Module):
             axis_name=self.axis_name,
             axis_index_groups=self.axis_index_groups,
         )
-        unit = partial(ConvUnit, norm=norm, dtype=jnp.dtype(self.config.dtype))
-        if architecture.cfg:
-            network = CfgNetwork(
-                unit, parse_cfg(architecture.cfg), architecture.channels, name="cfg"
-            )
-            return jnp.concatenate(network(images), axis=1)
-
-        if mean_and_std := architecture.backbone.mean_and_std:
-            images = Normalise(*mean_and_std)(images)
-        stages = self._backbone(unit)(images)
-        head = Head(partial(_scaled, unit, architecture.width), architecture, name="head")
-        return jnp.concatenate(head(stages), axis=1)
+        return partial(ConvUnit, norm=norm, dtype=jnp.dtype(self.config.dtype))
 
     @nn.nowrap
     def _backbone(self, plain_unit: UnitFactory) -> nn.Module:

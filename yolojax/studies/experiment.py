@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from yolojax.config import Config, override
 from yolojax.data.splits import TUNING
@@ -19,11 +19,22 @@ if not _SHIPPED.is_dir():
     _SHIPPED = _PACKAGE.parent / "experiments"
 
 
+class Rescored(NamedTuple):
+    """Another variant's trained weights, under other NMS, rules or test size."""
+
+    of: str
+    changes: Mapping[str, Any]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Experiment:
     base: Config
     axes: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     """Values to try, by dotted setting name. Each combination is a variant."""
+    variants: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """Changes to the base, by the name of their row. Each is tried at every combination of axes."""
+    rescored: Mapping[str, Rescored] = field(default_factory=dict)
+    """Further rows that need no training, by name."""
     seeds: int = 3
     """Runs of each variant, with seeds counted up from `base.seed`."""
     caption: str = ""
@@ -49,6 +60,12 @@ class Experiment:
         object.__setattr__(self, "weights", tuple(map(float, self.weights)))
         if self.weights:
             self._check_tuning()
+
+    @property
+    def varied(self) -> set[str]:
+        """The settings in which its rows may differ."""
+        named = [*self.variants.values(), *(each.changes for each in self.rescored.values())]
+        return set(self.axes).union(*named, [WEIGHT] if self.weights else [])
 
     def _check_tuning(self) -> None:
         if len(self.weights) < 2 or sorted(set(self.weights)) != list(self.weights):

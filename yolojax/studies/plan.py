@@ -2,19 +2,18 @@
 
 import functools
 import hashlib
-import itertools
-import json
 import re
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
-from yolojax.config import Config, override, settings
+from yolojax.config import Config, override
 from yolojax.data.fitness import open_for_training
 from yolojax.data.records import Dataset
-from yolojax.errors import InputError
 from yolojax.loss_names import LossSpec, parse_loss
 from yolojax.studies.experiment import Experiment
 from yolojax.studies.parcels import pack
+from yolojax.studies.variants import variant_configs
+from yolojax.training.kinship import training_key
 from yolojax.training.starting_files import file_digests
 
 _MAX_FOLDER_NAME = 80
@@ -29,6 +28,8 @@ class PlannedRun:
     """Of its starting files and of a user's loss, as they were when the sweep began."""
     is_undecided: bool = False
     """Whether its box weight was tuned, but every trial scored the same."""
+    weights_of: str | None = None
+    """The folder of the run whose weights it scores, if it needs no training of its own."""
 
     @property
     def name(self) -> str:
@@ -46,38 +47,39 @@ class PlannedRun:
 
 def plan(experiment: Experiment) -> list[PlannedRun]:
     """Seed by seed, so that a sweep stopped early has every variant under the same seeds."""
-    # Fixed, so that reordering the axes does not rename finished runs.
-    label_order = sorted(experiment.axes, key=lambda axis: (axis != "loss", axis))
-    variants: dict[str, tuple[Config, dict[str, str]]] = {}
+    variants = variant_configs(experiment)
     fingerprints: dict[str, str] = {}
-    for values in itertools.product(*experiment.axes.values()):
-        config = override(experiment.base, dict(zip(experiment.axes, values, strict=True)))
+    digests = {}
+    for name, config in variants.items():
         spec = parse_loss(config.loss)
-        chosen = settings(config) | {"loss": spec.title}
-        name = ", ".join(_label(axis, chosen[axis]) for axis in label_order) or spec.title
-        if name in variants:
-            raise InputError(
-                f"The variant {name!r} comes up twice. "
-                "List each value once, and give each of your losses a name of its own."
-            )
         if spec.title not in fingerprints:
             fingerprints[spec.title] = loss_fingerprint(spec)
         pack(config)  # Fails now if it ever will.
         # This finds, or downloads, what all the workers will need.
-        variants[name] = config, file_digests(config.model, fingerprints[spec.title])
+        digests[name] = file_digests(config.model, fingerprints[spec.title])
 
     open_once = functools.cache(open_for_training)
     first = experiment.base.seed
-    return [
+    return sharing_weights(
         PlannedRun(
             name,
             override(config, {"seed": seed}),
             open_once(config.source, config.eval_split),
-            digests,
+            digests[name],
         )
         for seed in range(first, first + experiment.seeds)
-        for name, (config, digests) in variants.items()
-    ]
+        for name, config in variants.items()
+    )
+
+
+def sharing_weights(runs: Iterable[PlannedRun]) -> list[PlannedRun]:
+    """Of the runs that differ only in their scoring, the first trains for all."""
+    firsts: dict[tuple[str, str], PlannedRun] = {}
+    linked = []
+    for run in runs:
+        first = firsts.setdefault((training_key(run.config), run.dataset.fingerprint), run)
+        linked.append(replace(run, weights_of=None if first is run else first.folder))
+    return linked
 
 
 def loss_fingerprint(spec: LossSpec) -> str:
@@ -87,9 +89,3 @@ def loss_fingerprint(spec: LossSpec) -> str:
     from yolojax.losses.own import usable_loss
 
     return usable_loss(spec).fingerprint
-
-
-def _label(axis: str, value: Any) -> str:
-    if axis == "loss":
-        return value
-    return f"{axis}={value if isinstance(value, str) else json.dumps(value)}"

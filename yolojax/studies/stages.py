@@ -9,7 +9,7 @@ import numpy as np
 from yolojax.config import override
 from yolojax.data.splits import TUNING
 from yolojax.studies.experiment import WEIGHT, Experiment
-from yolojax.studies.plan import PlannedRun, plan
+from yolojax.studies.plan import PlannedRun, plan, sharing_weights
 from yolojax.studies.sweep_folder import SweepFolder
 
 
@@ -38,6 +38,7 @@ def _trials(experiment: Experiment, folder: SweepFolder) -> Stage:
     trial = Experiment(
         base=override(experiment.base, {"eval_split": TUNING, "seed": 0}),  # Whatever is reported.
         axes={**experiment.axes, WEIGHT: experiment.weights},
+        variants=experiment.variants,
         seeds=experiment.tuning_seeds,
         caption="These trials only choose the weights. Do not report their scores.",
     )
@@ -54,11 +55,15 @@ def _with_best_weights(
     scores = [result.scores["AP"] or 0.0 for result in results if result]
     # A plan runs through seeds, then variants, with the last axis fastest.
     by_variant = np.reshape(scores, (experiment.tuning_seeds, -1, len(experiment.weights))).mean(0)
-    return [
-        replace(
-            run,
-            config=override(run.config, {WEIGHT: experiment.weights[own.argmax()]}),
-            is_undecided=not np.ptp(own),
-        )
-        for run, own in zip(planned, [*by_variant] * experiment.seeds, strict=True)
-    ]
+    trained = dict.fromkeys(
+        run.variant for run in planned if run.variant not in experiment.rescored
+    )
+    scores_of = dict(zip(trained, by_variant, strict=True))
+    scores_of |= {name: scores_of[each.of] for name, each in experiment.rescored.items()}
+
+    def tuned(run: PlannedRun) -> PlannedRun:
+        own = scores_of[run.variant]
+        config = override(run.config, {WEIGHT: experiment.weights[own.argmax()]})
+        return replace(run, config=config, is_undecided=not np.ptp(own))
+
+    return sharing_weights(map(tuned, planned))

@@ -134,7 +134,7 @@ class SweepFolder:
                 free = {"seed", *unchosen}
             else:
                 peer = by_data.get(earlier.folder.fingerprint(), planned[0])
-                free = {"seed", *experiment.axes, *([WEIGHT] if experiment.weights else [])}
+                free = {"seed", *experiment.varied}
             earlier.folder.require_same(peer.config, peer.dataset, peer.digests, free)
         self._require_same_losses(planned, earlier_runs)
         kept = (run.variant for run in earlier_runs)

@@ -1,4 +1,4 @@
-"""Worker processes. Each trains one run after another, and so compiles only once."""
+"""Worker processes. Each trains one team of runs after another, and so compiles only once."""
 
 import multiprocessing
 import os
@@ -7,16 +7,21 @@ import threading
 import traceback
 from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import NamedTuple
 
 from yolojax import process
+from yolojax.data.records import Dataset
 from yolojax.errors import InputError
 from yolojax.studies.hardware import Share
 from yolojax.studies.parcels import pack
 from yolojax.studies.plan import PlannedRun
+from yolojax.studies.teams import Team, form_teams
+from yolojax.training.run_folder import RunFolder
 from yolojax.training.starting_files import file_digests
+from yolojax.training.together import Turns, take_turns
 
 
 class Advanced(NamedTuple):
@@ -30,32 +35,37 @@ class Ended(NamedTuple):
     """Why it stopped without a result."""
 
 
+class _Order(NamedTuple):
+    """A planned run, as it is sent to a worker."""
+
+    packed_config: bytes
+    dataset: Dataset
+    digests: dict[str, str]
+    folder: str
+    weights_of: str | None
+
+
 def run_all(
     runs: Sequence[PlannedRun], out: Path, shares: Sequence[Share]
 ) -> Iterator[Advanced | Ended]:
     """Train every run, yielding news as it comes. One run's failure does not stop the others."""
-    waiting = deque(runs)
-    workers = [_Worker(share, out) for share in shares]
-    busy: dict[Connection, tuple[_Worker, PlannedRun]] = {}
+    waiting = deque(form_teams(runs, len(shares)))
+    workers = [_Worker(share, out) for share in shares[: len(waiting)]]
+    busy: dict[Connection, _Worker] = {}
 
     def give_work(worker: _Worker) -> None:
         if waiting:
-            run = waiting.popleft()
-            busy[worker.start(run)] = worker, run
+            busy[worker.start(waiting.popleft())] = worker
 
     try:
         for worker in workers:
             give_work(worker)
         while busy:
             for pipe in busy.keys() & wait(list(busy)):
-                worker, run = busy[pipe]
-                news = worker.receive()
-                if isinstance(news, int):
-                    yield Advanced(run, news)
-                    continue
-                del busy[pipe]
-                give_work(worker)
-                yield Ended(run, news)
+                news = busy[pipe].receive()
+                if not busy[pipe].under_way:
+                    give_work(busy.pop(pipe))
+                yield from news
     finally:
         for worker in workers:
             worker.stop()
@@ -64,6 +74,7 @@ def run_all(
 class _Worker:
     def __init__(self, share: Share, out: Path) -> None:
         self._share, self._out = share, out
+        self.under_way: dict[str, PlannedRun] = {}
         self._spawn()
 
     def _spawn(self) -> None:
@@ -74,22 +85,29 @@ class _Worker:
             self._process.start()
         far_end.close()
 
-    def start(self, run: PlannedRun) -> Connection:
+    def start(self, team: Team) -> Connection:
         if not self._process.is_alive():
             self._spawn()
-        self._pipe.send((pack(run.config), run.dataset, run.digests, run.folder))
+        self.under_way = {run.folder: run for run in team}
+        orders = (
+            _Order(pack(r.config), r.dataset, r.digests, r.folder, r.weights_of) for r in team
+        )
+        self._pipe.send(list(orders))
         return self._pipe
 
-    def receive(self) -> int | str | None:
-        """A step count while the run lasts; then None, or what went wrong."""
+    def receive(self) -> list[Advanced | Ended]:
         try:
-            return self._pipe.recv()
+            folder, news = self._pipe.recv()
         except (EOFError, ConnectionError):
             self._process.join()
-            return (
+            death = (
                 f"The worker died with exit code {self._process.exitcode}. "
                 "If memory ran out, lower --workers or raise --micro-batches."
             )
+            return [Ended(self.under_way.pop(folder), death) for folder in list(self.under_way)]
+        if isinstance(news, int):
+            return [Advanced(self.under_way[folder], news)]
+        return [Ended(self.under_way.pop(folder), news)]
 
     def stop(self) -> None:
         self._process.kill()
@@ -101,28 +119,42 @@ def _serve(pipe: Connection, share: Share, out: Path) -> None:
     process.pin_to(share.cores)
     process.tune_for_jax()
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    from yolojax.losses.own import usable_loss
-    from yolojax.training.loop import train
-
     while True:
-        pickled, dataset, digests, folder = pipe.recv()
-        try:
-            config = pickle.loads(pickled)
-            loss = usable_loss(config.loss, may_be_edited=False)
-            for name, _ in file_digests(config.model, loss.fingerprint).items() - digests.items():
-                raise InputError(f"The {name} has changed since the sweep began. Restore it.")
-            train(
-                config,
-                out / folder,
-                dataset=dataset,
-                loss=loss,
-                on_progress=lambda step, line: pipe.send(step),
-            )
-            pipe.send(None)
-        except InputError as error:
-            pipe.send(str(error))
-        except Exception:
-            pipe.send(traceback.format_exc())
+        _train_team(pipe.recv(), out, pipe)
+
+
+def _train_team(orders: list[_Order], out: Path, pipe: Connection) -> None:
+    """Sends a run's folder with each step count, and then with None or with what went wrong."""
+    from yolojax.losses.own import usable_loss
+    from yolojax.training.feed import Feeds
+    from yolojax.training.loop import Job, turns
+
+    def carry_out(order: _Order) -> Turns:
+        config = pickle.loads(order.packed_config)
+        loss = usable_loss(config.loss, may_be_edited=False)
+        for name, _ in file_digests(config.model, loss.fingerprint).items() - order.digests.items():
+            raise InputError(f"The {name} has changed since the sweep began. Restore it.")
+        job = Job(
+            config,
+            RunFolder(out / order.folder),
+            order.dataset,
+            loss,
+            on_progress=lambda step, line: pipe.send((order.folder, step)),
+            weights_of=RunFolder(out / order.weights_of) if order.weights_of else None,
+        )
+        yield from turns(job, feeds)
+
+    trained = [order for order in orders if not order.weights_of]
+    with closing(Feeds()) as feeds:
+        for phase in (trained, [order for order in orders if order.weights_of]):
+            for folder, error in take_turns({order.folder: carry_out(order) for order in phase}):
+                pipe.send((folder, error and _explain(error)))
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, InputError):
+        return str(error)
+    return "".join(traceback.format_exception(error))
 
 
 def _end_with_parent() -> None:

@@ -2,19 +2,21 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
-import numpy as np
 import optax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import PyTree
 
 from yolojax.config import Config
 from yolojax.data.batches import Batch
+from yolojax.detection.matching import Truths
 from yolojax.detection.objective import Objective
-from yolojax.models.yolov3 import YOLOv3
+from yolojax.models.tracing import Variables
+from yolojax.models.yolov3 import Features, YOLOv3
 from yolojax.training import step
+from yolojax.training.inputs import Inputs, MicroBatch, features_of
 from yolojax.training.optimizer import Rates
 from yolojax.training.state import TrainState
 
@@ -22,7 +24,7 @@ AXIS = "devices"
 
 Devices = tuple[jax.Device, ...]
 StepOutput = tuple[TrainState, step.StepMetrics]
-TrainStep = Callable[[TrainState, Batch, Objective, Rates], StepOutput]
+TrainStep = Callable[[TrainState, Sequence[MicroBatch], Objective, Rates], StepOutput]
 
 
 class Layout(NamedTuple):
@@ -33,11 +35,10 @@ class Layout(NamedTuple):
     groups_per_device: int
     devices_per_group: int
 
-    def split(self, batch: Batch) -> list[Batch]:
-        """The micro-batches, with leading axes of device, batch-norm group and image."""
+    def split(self, batch: Batch) -> list[MicroBatch]:
         leading = self.micro_batches, len(self.devices), self.groups_per_device, -1
         parts = (part.reshape(*leading, *part.shape[1:]) for part in batch)
-        return [Batch(*micro_batch) for micro_batch in zip(*parts, strict=True)]
+        return [MicroBatch(images, Truths(*truths)) for images, *truths in zip(*parts, strict=True)]
 
 
 def plan_layout(config: Config, devices: Sequence[jax.Device]) -> Layout:
@@ -69,7 +70,9 @@ def parallel_train_step(model: YOLOv3, optimizer_name: str, layout: Layout) -> T
     )
     pmap = functools.partial(jax.pmap, axis_name=AXIS, donate_argnums=0, devices=layout.devices)
 
-    def both(state: TrainState, batch: Batch, objective: Objective, rates: Rates) -> StepOutput:
+    def both(
+        state: TrainState, batch: MicroBatch, objective: Objective, rates: Rates
+    ) -> StepOutput:
         return update(*differentiate(state, batch, objective), rates)
 
     parallel_both = pmap(both, in_axes=(None, 0, None, None), out_axes=None)
@@ -78,9 +81,9 @@ def parallel_train_step(model: YOLOv3, optimizer_name: str, layout: Layout) -> T
     add = jax.jit(optax.tree.add, donate_argnums=0)
 
     def train_step(
-        state: TrainState, batch: Batch, objective: Objective, rates: Rates
+        state: TrainState, batch: Sequence[MicroBatch], objective: Objective, rates: Rates
     ) -> StepOutput:
-        first, *rest = layout.split(batch)
+        first, *rest = batch
         if not rest:
             return parallel_both(state, first, objective, rates)
         # Not a `lax.scan`: inside a loop, XLA's CPU kernel gradients run about 20 times slower.
@@ -93,14 +96,19 @@ def parallel_train_step(model: YOLOv3, optimizer_name: str, layout: Layout) -> T
     return train_step
 
 
-def map_images(
-    function: Callable[[PyTree, jax.Array], PyTree], devices: Devices
-) -> Callable[[PyTree, np.ndarray], PyTree]:
-    """Spread `function(shared, images)` over the devices, from host arrays to host arrays."""
-    mapped = jax.pmap(function, AXIS, in_axes=(None, 0), devices=devices)
+def map_inputs(
+    function: Callable[[PyTree, Inputs], PyTree], devices: Devices
+) -> Callable[[PyTree, Inputs], PyTree]:
+    """`function(shared, inputs)` for inputs, and outputs, that have a leading axis of device."""
+    return jax.pmap(function, AXIS, in_axes=(None, 0), devices=devices)
 
-    def on_all_devices(shared: PyTree, images: np.ndarray) -> PyTree:
-        outputs = mapped(shared, images.reshape(len(devices), -1, *images.shape[1:]))
-        return jax.tree.map(np.concatenate, jax.device_get(outputs))
 
-    return on_all_devices
+@functools.cache
+def parallel_features(model: YOLOv3, devices: Devices) -> Callable[[Variables, Inputs], Features]:
+    """A frozen backbone, for images with any further leading axes."""
+
+    def features(variables: Variables, images: Any) -> Features:
+        maps = features_of(model, variables, jax.lax.collapse(images, 0, -3))
+        return tuple(each.reshape(*images.shape[:-3], *each.shape[1:]) for each in maps)
+
+    return map_inputs(features, devices)

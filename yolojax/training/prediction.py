@@ -1,7 +1,7 @@
 """Run a network over pictures and collect what it finds."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import jax
@@ -19,8 +19,8 @@ from yolojax.detection.slots import all_slots
 from yolojax.metrics.tables import Detections
 from yolojax.models.tracing import Variables
 from yolojax.models.yolov3 import YOLOv3
-from yolojax.training.parallel import Devices, map_images
-from yolojax.training.step import to_unit_range
+from yolojax.training.inputs import Inputs, canvas_of, forward
+from yolojax.training.parallel import Devices, map_inputs
 
 
 class Predictions(NamedTuple):
@@ -29,6 +29,21 @@ class Predictions(NamedTuple):
     """Those that had more detections than `nms.max_detections`."""
     is_finite: bool
     """Whether every raw output was; NMS would pass over the others without a sign."""
+
+
+def letterboxed_batches(
+    pictures: Sequence[Picture], config: Config, devices: int, images_per_device: int
+) -> Iterator[UInt8[np.ndarray, "devices images side side 3"]]:
+    side, batch_size = config.size, devices * images_per_device
+
+    def load(first: int) -> UInt8[np.ndarray, "devices images side side 3"]:
+        images = np.zeros((batch_size, side, side, 3), np.uint8)
+        for image, picture in zip(images, pictures[first : first + batch_size], strict=False):
+            placement = letterbox(picture, side)
+            image[:] = placement.paste(placement.resize(picture.pixels()))
+        return images.reshape(devices, -1, side, side, 3)
+
+    return prefetch(load, range(0, len(pictures), batch_size), loader_threads(config))
 
 
 def predict(
@@ -40,24 +55,19 @@ def predict(
     devices: Devices,
     images_per_device: int,
     on_progress: Callable[[int], None] = lambda images: None,
+    batches: Iterable[Inputs] | None = None,
 ) -> Predictions:
-    """Detections in each picture's own pixels. Batch size and device count do not change them."""
-    side, batch_size = config.size, len(devices) * images_per_device
-    placements = [letterbox(picture, side) for picture in pictures]
+    """Detections in each picture's own pixels. Batch size and device count do not change them.
 
-    def load(first: int) -> UInt8[np.ndarray, "batch side side 3"]:
-        images = np.zeros((batch_size, side, side, 3), np.uint8)
-        rows = slice(first, first + batch_size)
-        for image, picture, placement in zip(
-            images, pictures[rows], placements[rows], strict=False
-        ):
-            image[:] = placement.paste(placement.resize(picture.pixels()))
-        return images
-
+    `batches` stands in for `letterboxed_batches`, where they have been worked on already.
+    """
+    batches = batches or letterboxed_batches(pictures, config, len(devices), images_per_device)
     detect, outputs = _detector(model, config.nms, devices), []
-    for images in prefetch(load, range(0, len(pictures), batch_size), loader_threads(config)):
-        outputs.append(detect((variables, anchors), images))
-        on_progress(min(len(outputs) * batch_size, len(pictures)))
+    for inputs in batches:
+        by_device = jax.device_get(detect((variables, anchors), inputs))
+        outputs.append(jax.tree.map(np.concatenate, by_device))
+        on_progress(min(len(outputs) * len(devices) * images_per_device, len(pictures)))
+    placements = [letterbox(picture, config.size) for picture in pictures]
     # The blank images that fill the last batch are cut off here.
     kept, is_finite = jax.tree.map(lambda *parts: np.concatenate(parts)[: len(pictures)], *outputs)
     boxes = np.stack([p.to_original(each) for p, each in zip(placements, kept.boxes, strict=True)])
@@ -70,13 +80,13 @@ def predict(
 @functools.cache
 def _detector(
     model: YOLOv3, config: NmsConfig, devices: Devices
-) -> Callable[[PyTree, np.ndarray], PyTree]:
+) -> Callable[[PyTree, Inputs], PyTree]:
     def detect(
-        shared: tuple[Variables, Float[Array, "anchors 2"]], images: UInt8[Array, "batch h w 3"]
+        shared: tuple[Variables, Float[Array, "anchors 2"]], inputs: Inputs
     ) -> tuple[Survivors, Bool[Array, " batch"]]:
         variables, anchors = shared
-        raw = jnp.asarray(model.apply(variables, to_unit_range(images)))
-        slots = all_slots(anchors, (images.shape[2], images.shape[1]), model.architecture.scales)
+        raw = forward(model, variables, inputs)
+        slots = all_slots(anchors, canvas_of(inputs), model.architecture.scales)
 
         def in_one_image(raw: Float[Array, "slots channels"]) -> Survivors:
             boxes = decode(raw[:, BOX], slots, model.config.centres)
@@ -84,4 +94,4 @@ def _detector(
 
         return jax.vmap(in_one_image)(raw), jnp.isfinite(raw).all(axis=(1, 2))
 
-    return map_images(detect, devices)
+    return map_inputs(detect, devices)

@@ -8,14 +8,14 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import optax
-from jaxtyping import Array, Float, PyTree, UInt8
+from jaxtyping import Array, Float, PyTree
 
-from yolojax.data.batches import Batch
 from yolojax.detection.matching import Truths
 from yolojax.detection.objective import Objective, Terms, yolo_loss
 from yolojax.models.tracing import Variables
 from yolojax.models.variables import merge, unfrozen
 from yolojax.models.yolov3 import YOLOv3
+from yolojax.training.inputs import Inputs, MicroBatch, canvas_of, forward
 from yolojax.training.optimizer import Rates, make_optimizer
 from yolojax.training.state import TrainState
 
@@ -33,29 +33,25 @@ class StepMetrics(NamedTuple):
     gradient_norm: Float[Array, ""]
 
 
-def to_unit_range(images: UInt8[Array, "*batch h w 3"]) -> Float[Array, "*batch h w 3"]:
-    return images.astype(jnp.float32) / 255
-
-
 def differentiate(
-    state: TrainState, micro_batch: Batch, objective: Objective, *, model: YOLOv3, axis_name: str
+    state: TrainState,
+    micro_batch: MicroBatch,
+    objective: Objective,
+    *,
+    model: YOLOv3,
+    axis_name: str,
 ) -> tuple[TrainState, Contribution]:
-    """This device's gradient, and the state with its running statistics advanced.
-
-    The micro-batch's leading axes are batch-norm group and image.
-    """
-    images, *labelled = map(jnp.asarray, micro_batch)
-    truths = Truths(*map(_merge_groups, labelled))
-    *_, height, width, _ = images.shape
+    """This device's gradient, and the state with its running statistics advanced."""
+    inputs, truths = micro_batch.inputs, Truths(*map(_merge_groups, micro_batch.truths))
 
     def loss(params: PyTree) -> tuple[Array, tuple[PyTree, PyTree, Terms]]:
-        raw, statistics = _forward(model, merge(state.variables, {"params": params}), images)
+        raw, statistics = _forward(model, merge(state.variables, {"params": params}), inputs)
         terms, box_state = yolo_loss(
             objective,
             _merge_groups(raw),
             truths,
             state.box_term,
-            canvas=(width, height),
+            canvas=canvas_of(inputs),
             scales=model.architecture.scales,
             axis_name=axis_name,
         )
@@ -95,12 +91,12 @@ def update(
 
 
 def _forward(
-    model: YOLOv3, variables: Variables, images: UInt8[Array, "groups images h w 3"]
+    model: YOLOv3, variables: Variables, inputs: Inputs
 ) -> tuple[Float[Array, "groups images slots channels"], PyTree]:
     """Each group is normalised by its own statistics; the running ones take their mean."""
     raw, updated = jax.vmap(
-        lambda group: model.apply(variables, group, train=True, mutable="batch_stats")
-    )(to_unit_range(images))
+        lambda group: forward(model, variables, group, train=True, mutable="batch_stats")
+    )(inputs)
     return raw, jax.tree.map(lambda each: each.mean(axis=0), updated)
 
 
