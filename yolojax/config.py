@@ -49,6 +49,8 @@ NamedLoss = Annotated[
     PlainSerializer(lambda loss: str(parse_loss(loss)), when_used="json"),
 ]
 
+_MOST_CROPPED = 0.45  # From each of two edges.
+
 _STRICT = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
 
 
@@ -172,10 +174,12 @@ class AugmentConfig:
 
     flip: Fraction = 0.5
     """Chance of a left-right flip."""
+    geometry: Literal["place", "crop"] = "place"
+    """YOLOv3's scaling and placing on grey, or the GIoU and DIoU papers' stretched crop."""
     jitter: BelowOne = 0.3
-    """Width and height are each stretched by up to this share."""
+    """Width and height are each stretched, or each edge of a crop moves, by up to this share."""
     scale: tuple[Positive, Positive] = (0.25, 2.0)
-    """Range of the image's long side, as a multiple of the canvas."""
+    """Range of the image's long side, as a multiple of the canvas. A crop has none."""
     hue: Annotated[float, Field(ge=0, le=0.5)] = 0.1
     """Largest hue shift, as a share of the colour wheel."""
     saturation: Gain = 1.5
@@ -188,11 +192,15 @@ class AugmentConfig:
     """Canvas sides for multi-scale training; none trains at `size`."""
     resize_every: PositiveCount = 10
     """Steps between draws of the canvas side."""
+    largest_for: Count = 0
+    """So many steps at the end take the largest side."""
 
     @model_validator(mode="after")
-    def _scale_is_a_range(self) -> Self:
+    def _settings_agree(self) -> Self:
         if self.scale[0] > self.scale[1]:
             raise ValueError(f"scale is {self.scale}; give the smaller number first")
+        if self.geometry == "crop" and self.jitter > _MOST_CROPPED:
+            raise ValueError(f"jitter is {self.jitter}; a crop takes {_MOST_CROPPED} at most")
         return self
 
 

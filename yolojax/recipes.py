@@ -18,6 +18,38 @@ RecipeName = Literal["small", "full", "darknet"]
 DARKNET = Config()
 """The paper's network, with Darknet's optimiser, schedule and augmentation for Pascal VOC."""
 
+_PUBLISHED = override(
+    DARKNET,
+    {
+        "model.backbone": "darknet53",
+        "model.pretrained": "darknet53.conv.74",
+        "augment.largest_for": 200,
+        "nms.max_detections": 1000,  # Darknet has no limit.
+    },
+)
+
+PAPERS_VOC = override(
+    _PUBLISHED, {"train_split": "07+12", "eval_split": "2007/test", "protocol": "voc07"}
+)
+"""YOLOv3 as the papers train it on Pascal VOC."""
+
+_COCO_STEPS = 500_200
+PAPERS_COCO = override(
+    _PUBLISHED,
+    {
+        "train_split": "train2014+valno5k",
+        "eval_split": "5k",
+        "steps": _COCO_STEPS,
+        "size": 608,
+        "optimizer.warmup": 1000 / _COCO_STEPS,
+        "optimizer.drops": (400_000 / _COCO_STEPS, 450_000 / _COCO_STEPS),
+    },
+)
+"""Likewise on COCO 2014, with Darknet's 5,000 validation images."""
+
+IOU_PAPERS = {"augment.geometry": "crop", "objective.gradient": "darknet"}
+"""What the code of the GIoU and DIoU papers changes in those."""
+
 SMALL = Config(
     steps=2000,
     batch_size=8,

@@ -1,7 +1,7 @@
 """`yolojax run`"""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,15 +9,23 @@ import tyro
 
 from yolojax import process
 from yolojax.cli import console
+from yolojax.cli.measure import measure
 from yolojax.cli.overrides import Overrides, given
+from yolojax.cli.sweep_plan import announce, dry_run
 from yolojax.cli.sweep_progress import SweepProgress
 from yolojax.config import BUILTIN_SHAPES
 from yolojax.errors import InputError
-from yolojax.studies.experiment import WEIGHT, Experiment, load_experiment
-from yolojax.studies.plan import PlannedRun
+from yolojax.studies.experiment import WEIGHT, Experiment
+from yolojax.studies.experiment_files import load_experiment
+from yolojax.studies.measurement import Measurement
+from yolojax.studies.reduction import reduced, reduced_measurement
 from yolojax.studies.stages import Stage, stages
-from yolojax.studies.sweep import run_sweep, tables_of
+from yolojax.studies.sweep import run_sweep
 from yolojax.studies.sweep_folder import SweepFolder
+
+_EXPERIMENT_FIELDS = ("seeds", "baseline", "weights", "tuning_seeds")
+_FOR_TRAINING = (*_EXPERIMENT_FIELDS, "losses", "workers")
+_FOR_MEASURING = ("models", "cfg", "names")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +35,7 @@ class Run:
     experiment: tyro.conf.Positional[str]
     """A shipped experiment, such as quickstart or box_losses, or a Python file."""
     out: Path | None = None
-    """The sweep's folder. Unset: runs/EXPERIMENT, or runs/EXPERIMENT-DATA with --data."""
+    """The sweep's folder. Unset: runs/EXPERIMENT, then -reduced and -DATA for those flags."""
     seeds: int | None = None
     """Runs of each variant, with seeds counted up from --seed."""
     losses: tuple[str, ...] | None = None
@@ -40,72 +48,76 @@ class Run:
     """Trials at each of those weights. Unset: the experiment's, usually 1."""
     workers: int | None = None
     """Most runs at a time. Unset: one for each GPU, or for each core that memory allows."""
+    reduced: bool = False
+    """Run a small form of it, which suits any dataset and a CPU, and reproduces nothing."""
     dry_run: bool = False
-    """Check the settings and the data, and list the runs without training."""
+    """Check the settings and the data, and list the runs and their cost without training."""
+    models: tuple[str, ...] = ()
+    """For an experiment that trains nothing: the trained networks to measure."""
+    cfg: Path | None = None
+    """Such a network's .cfg file. Unset: the one of the same name as its .weights."""
+    names: Path | None = None
+    """Its classes, one on each line. Unset, for a detector: the .names file of the same name."""
     overrides: Overrides
 
     def execute(self) -> int:
         if self.workers is not None and self.workers < 1:
             raise InputError(f"--workers is {self.workers}. Give a count of 1 or more.")
-        folder = SweepFolder(self.out or self._default_out())
+        out = self.out or self._default_out()
         with process.leaving_accelerators_free():  # For the workers; a user's loss imports JAX.
-            experiment = self._experiment()
-            to_come = stages(experiment, folder)
-            first = next(to_come)
-        for stage in itertools.chain([first], to_come):
-            self._carry_out(stage)
+            loaded = load_experiment(self.experiment)
+            if isinstance(loaded, Experiment):
+                self._refuse(_FOR_MEASURING, "trains its own networks")
+                experiment, folder = self._adjusted(loaded), SweepFolder(out)
+                if self.dry_run:
+                    dry_run(experiment, folder)
+                    return 0
+                to_come = stages(experiment, folder)
+                first = next(to_come)
+        if isinstance(loaded, Measurement):
+            self._refuse(_FOR_TRAINING, "trains nothing")
+            loaded = reduced_measurement(loaded) if self.reduced else loaded
+            measurement = loaded.overridden(given(self.overrides))
+            measure(measurement, out, self.models, self.cfg, self.names, dry_run=self.dry_run)
+            return 0
+        return self._sweep(itertools.chain([first], to_come), folder)
+
+    def _sweep(self, to_come: Iterable[Stage], folder: SweepFolder) -> int:
+        for stage in to_come:
+            to_do = announce(stage)
+            with console.progress_bars() as bars:
+                tables = run_sweep(*stage, self.workers, SweepProgress(bars, stage.folder, to_do))
         if stage.folder != folder:
             console.say("The reported runs follow once every trial has a result.")
-        if self.dry_run:
-            return 0
-        if stage.folder != folder:
             return 1
-        _show_table(folder)
+        for summary in tables:
+            console.show_summary(summary)
+        others = folder.table_file, folder.curves_file, folder.diagnostics_file
+        console.say(f"Wrote {folder.csv_file}, {', '.join(file.name for file in others)}")
         return 0 if all(run.status == "finished" for run in folder.runs()) else 1
 
-    def _carry_out(self, stage: Stage) -> None:
-        _, planned, folder = stage
-        to_do = folder.remaining(planned)
-        for dataset, source in {run.dataset: run.config.data for run in planned}.items():
-            console.show_dataset(source, dataset)
-        console.say(f"{len(planned)} runs in {folder.path}, {len(to_do)} to train")
-        if self.dry_run:
-            _list_runs(planned, to_do)
-            return
-        with console.progress_bars() as bars:
-            run_sweep(*stage, self.workers, SweepProgress(bars, folder, to_do))
+    def _refuse(self, flags: Sequence[str], reason: str) -> None:
+        for flag in (flag for flag in flags if getattr(self, flag) not in (None, ())):
+            raise InputError(f"{self.experiment} {reason}. Leave --{flag.replace('_', '-')} out.")
 
-    def _experiment(self) -> Experiment:
+    def _adjusted(self, experiment: Experiment) -> Experiment:
         changes = given(self.overrides)
-        experiment = load_experiment(self.experiment).overridden(changes)
+        if self.reduced:
+            experiment = reduced(experiment)
         if self.losses is not None:
             if "loss" in changes:
                 raise InputError("Give --loss or --losses, not both.")
-            experiment = replace(experiment, axes={**experiment.axes, "loss": self.losses})
+            experiment = experiment.with_losses(self.losses)
+        experiment = experiment.overridden(changes)
         if self.tuning_seeds and not (self.weights or experiment.weights):
             raise InputError("--tuning-seeds needs --weights.")
         if self.weights and WEIGHT in changes:
             raise InputError("Give --objective.box-weight or --weights, not both.")
-        own = {
-            name: getattr(self, name) for name in ("seeds", "baseline", "weights", "tuning_seeds")
-        }
+        own = {name: getattr(self, name) for name in _EXPERIMENT_FIELDS}
         return replace(experiment, **{k: v for k, v in own.items() if v is not None})
 
     def _default_out(self) -> Path:
-        name, data = Path(self.experiment).stem, self.overrides.data
+        name, data = Path(self.experiment).stem + "-reduced" * self.reduced, self.overrides.data
         if data not in (None, BUILTIN_SHAPES):
             name += f"-{Path(data).resolve().name}"
         return Path("runs", name)
-
-
-def _list_runs(planned: Sequence[PlannedRun], to_do: Sequence[PlannedRun]) -> None:
-    for run in planned:
-        config, state = run.config, "to train" if run in to_do else "done"
-        print(f"{run.name}: {config.steps:,} steps of {config.batch_size} images, {state}")
-
-
-def _show_table(folder: SweepFolder) -> None:
-    for summary in tables_of(folder):
-        console.show_summary(summary)
-    others = folder.table_file, folder.curves_file, folder.diagnostics_file
-    console.say(f"Wrote {folder.csv_file}, {', '.join(file.name for file in others)}")

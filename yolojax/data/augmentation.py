@@ -1,4 +1,4 @@
-"""Darknet's augmentation: jitter, scale, random placement, HSV and flip."""
+"""Darknet's augmentation: a random placement or crop, HSV and flip."""
 
 from typing import NamedTuple
 
@@ -29,7 +29,8 @@ def augment(
     rng: np.random.Generator,
 ) -> Sample:
     """One training sample. The same draws are made whichever changes are switched on."""
-    placement = _random_placement(example.picture, side, config, rng)
+    draw = _random_crop if config.geometry == "crop" else _random_placement
+    placement = draw(example.picture, side, config, rng)
     image = placement.paste(_shift_colours(placement.resize(pixels), config, rng))
     targets, labels = example.targets()
     whole = placement.to_canvas(targets)
@@ -55,6 +56,16 @@ def _random_placement(
     return Placement(original, resized, (left, top), side)
 
 
+def _random_crop(
+    picture: Picture, side: int, config: AugmentConfig, rng: np.random.Generator
+) -> Placement:
+    """Each edge moves in or out, and what they enclose is stretched over a black canvas."""
+    before, after = config.jitter * rng.uniform(-1, 1, (2, 2))
+    resized = side / (1 - before - after)
+    width, height, left, top = np.round([*resized, *(-before * resized)]).astype(int).tolist()
+    return Placement((picture.width, picture.height), (width, height), (left, top), side, fill=0)
+
+
 def _shift_colours(
     pixels: UInt8[np.ndarray, "h w 3"], config: AugmentConfig, rng: np.random.Generator
 ) -> UInt8[np.ndarray, "h w 3"]:
@@ -64,6 +75,9 @@ def _shift_colours(
         return pixels  # The trip through 8-bit HSV is not lossless.
     levels = np.arange(256)[:, None]
     # OpenCV's 8-bit hue circle has 180 steps.
-    table = np.hstack([(levels + round(hue * 180)) % 180, np.minimum(levels * gains, 255).round()])
+    hues = levels + round(hue * 180)
+    if config.geometry == "crop":  # That code adds to a byte, which stops at 0.
+        hues = hues.clip(0)
+    table = np.hstack([hues % 180, np.minimum(levels * gains, 255).round()])
     hsv = cv2.LUT(cv2.cvtColor(pixels, cv2.COLOR_RGB2HSV), table.astype(np.uint8)[None])
     return cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB)

@@ -61,6 +61,8 @@ class TrainingBatches:
     def side(self, step: int) -> int:
         """The canvas side of a step."""
         config = self._config
+        if config.steps - config.augment.largest_for <= step < config.steps:
+            return max(config.training_sizes)
         rng = generator(config.seed, Stream.CANVAS, step // config.augment.resize_every)
         return int(rng.choice(config.training_sizes))
 

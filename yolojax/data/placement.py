@@ -22,6 +22,7 @@ class Placement:
     resized: tuple[int, int]
     offset: tuple[int, int]
     side: int
+    fill: int = GREY
 
     def to_canvas(self, boxes: Float[np.ndarray, "n 4"]) -> Float[np.ndarray, "n 4"]:
         return (boxes * self._scale + np.tile(self.offset, 2)).astype(np.float32)
@@ -35,7 +36,7 @@ class Placement:
         return cv2.resize(pixels, self.resized, interpolation=cv2.INTER_LINEAR)
 
     def paste(self, resized: UInt8[np.ndarray, "h w 3"]) -> UInt8[np.ndarray, "side side 3"]:
-        canvas = np.full((self.side, self.side, 3), GREY, np.uint8)
+        canvas = np.full((self.side, self.side, 3), self.fill, np.uint8)
         left, top = self.offset
         visible = resized[max(-top, 0) : self.side - top, max(-left, 0) : self.side - left]
         height, width = visible.shape[:2]

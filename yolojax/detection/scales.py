@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+COARSEST_STRIDE = 32
+
 
 class Scale(NamedTuple):
     stride: int

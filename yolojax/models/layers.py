@@ -28,9 +28,6 @@ ACTIVATIONS: dict[Activation, Callable[[Array], Array]] = {
     "mish": jax.nn.mish,
 }
 
-UnitFactory = Callable[..., nn.Module]
-"""Makes a `ConvUnit` from (channels, kernel, stride, name=...), the network's settings bound."""
-
 
 def darknet_conv(channels: int, kernel: int, stride: int = 1, **options: Any) -> nn.Conv:
     """Pads both sides alike. At stride 2, "SAME" would not, and shifts the map by a pixel."""

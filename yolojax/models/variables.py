@@ -1,6 +1,8 @@
 """Parts of a network's variables: those that train, and putting a part back."""
 
+import jax
 from flax.traverse_util import flatten_dict, unflatten_dict
+from jaxtyping import PyTree
 
 from yolojax.models.layers import ConvUnit, Output
 from yolojax.models.tracing import Variables, trace
@@ -9,6 +11,14 @@ from yolojax.models.yolov3 import YOLOv3
 
 def merge(variables: Variables, part: Variables) -> Variables:
     return variables | unflatten_dict(flatten_dict(variables) | flatten_dict(part))
+
+
+def count(tree: PyTree) -> int:
+    return sum(leaf.size for leaf in jax.tree.leaves(tree))
+
+
+def backbone_of(variables: Variables) -> Variables:
+    return {collection: {"backbone": own["backbone"]} for collection, own in variables.items()}
 
 
 def unfrozen(model: YOLOv3, variables: Variables) -> Variables:

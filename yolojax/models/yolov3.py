@@ -1,5 +1,6 @@
 """The whole detector."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -8,16 +9,14 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from yolojax.config import ModelConfig
-from yolojax.models.architecture import RESNETS, Architecture
-from yolojax.models.backbones.darknet53 import Darknet53
-from yolojax.models.backbones.pooled import Darknet19, Tiny
-from yolojax.models.backbones.resnet import ResNet
+from yolojax.detection.scales import COARSEST_STRIDE
+from yolojax.models.architecture import Architecture
+from yolojax.models.backbones import stages_of
+from yolojax.models.blocks import Blocks
 from yolojax.models.darknet.cfg import parse_cfg
 from yolojax.models.darknet.cfg_network import CfgNetwork
-from yolojax.models.head import Head
-from yolojax.models.layers import ConvUnit, Normalise, UnitFactory
-
-COARSEST_STRIDE = 32
+from yolojax.models.head import head
+from yolojax.models.layers import ConvUnit, MaxPool, Normalise, Output, Route, Shortcut, Upsample
 
 Features = tuple[Float[Array, "... _ _ _"], ...]
 """A backbone's maps at strides 8, 16 and 32."""
@@ -47,27 +46,29 @@ class YOLOv3(nn.Module):
         if not architecture.cfg:
             return self.from_features(self.features(images, train=train), train=train)
         network = CfgNetwork(
-            self._unit(train), parse_cfg(architecture.cfg), architecture.channels, name="cfg"
+            self._blocks(train).unit, parse_cfg(architecture.cfg), architecture.channels, name="cfg"
         )
         return jnp.concatenate(network(images), axis=1)
 
     @nn.compact
     def features(self, images: Float[Array, "b h w 3"], *, train: bool = False) -> Features:
         """The backbone alone. A .cfg's network has none."""
-        if mean_and_std := self.architecture.backbone.mean_and_std:
-            images = Normalise(*mean_and_std)(images)
-        return tuple(self._backbone(self._unit(train))(images)[-3:])
+        backbone = self.architecture.backbone
+        if backbone.mean_and_std:
+            images = Normalise(*backbone.mean_and_std)(images)
+        build = partial(stages_of, self._blocks(train), backbone, self.config.frozen_stages)
+        return tuple(_Part(build, name="backbone")(images)[-3:])
 
     @nn.compact
     def from_features(
         self, features: Features, *, train: bool = False
     ) -> Float[Array, "b slots channels"]:
         """The head alone."""
-        unit = partial(_scaled, self._unit(train), self.architecture.width)
-        return jnp.concatenate(Head(unit, self.architecture, name="head")(list(features)), axis=1)
+        build = partial(head, self._blocks(train), self.architecture)
+        return jnp.concatenate(_Part(build, name="head")(features), axis=1)
 
     @nn.nowrap
-    def _unit(self, train: bool) -> UnitFactory:
+    def _blocks(self, train: bool) -> Blocks[Array]:
         norm = partial(
             nn.BatchNorm,
             use_running_average=not train,
@@ -75,30 +76,15 @@ class YOLOv3(nn.Module):
             axis_name=self.axis_name,
             axis_index_groups=self.axis_index_groups,
         )
-        return partial(ConvUnit, norm=norm, dtype=jnp.dtype(self.config.dtype))
-
-    @nn.nowrap
-    def _backbone(self, plain_unit: UnitFactory) -> nn.Module:
-        backbone = self.architecture.backbone
-        usual = partial(
-            plain_unit, activation="relu" if backbone.name in RESNETS else backbone.leaky
-        )
-
-        def unit(*shape: int, stage: int, **options: Any) -> nn.Module:
-            frozen = stage <= self.config.frozen_stages
-            return _scaled(usual, backbone.width, *shape, frozen=frozen, **options)
-
-        match backbone.name:
-            case "darknet53":
-                return Darknet53(unit, backbone.depth, name="backbone")
-            case "darknet19":
-                return Darknet19(unit, name="backbone")
-            case "tiny":
-                return Tiny(unit, name="backbone")
-        return ResNet(unit, *RESNETS[backbone.name], name="backbone")
+        unit = partial(ConvUnit, norm=norm, dtype=jnp.dtype(self.config.dtype))
+        return Blocks(unit, Output, MaxPool, Upsample, Route, Shortcut)
 
 
-def _scaled(
-    unit: UnitFactory, width: float, channels: int, *shape: int, **options: Any
-) -> nn.Module:
-    return unit(max(1, round(channels * width)), *shape, **options)
+class _Part(nn.Module):
+    """Gathers under one name the layers that a function builds."""
+
+    build: Callable[[Any], list[Array]]
+
+    @nn.compact
+    def __call__(self, inputs: Any) -> list[Array]:
+        return self.build(inputs)

@@ -1,12 +1,13 @@
 """The report's figures of scores. Variants keep the colours that they have in the curves."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from yolojax import figures
+from yolojax.metrics.scoring import Rules
 from yolojax.studies.comparison import Comparison, gaps
 from yolojax.studies.statistics import LEVEL, Interval
 
@@ -40,7 +41,9 @@ def draw_intervals(comparison: Comparison, over_images: Mapping[str, Interval]) 
     return figure
 
 
-def draw_thresholds(means: ByVariant, paired_gaps: ByVariant) -> Figure:
+def draw_thresholds(
+    means: ByVariant, paired_gaps: ByVariant, published: Mapping[str, Sequence[float]]
+) -> Figure:
     """Gaps are too small to see on the scores' own scale, so they get a panel too."""
     figure, (panels,) = figures.grid(1, 2, (4.6, 3.4))
     titles = "AP", "Gap from the baseline, over shared seeds"
@@ -52,6 +55,11 @@ def draw_thresholds(means: ByVariant, paired_gaps: ByVariant) -> Figure:
             )
         panel.set(xlabel="Overlap threshold", title=title)
         panel.grid(alpha=0.3)
+    for number, name in enumerate(means):
+        if name in published:
+            style = figures.dot_style(number) | {"markersize": 7, "fillstyle": "none"}
+            panels[0].plot(Rules().thresholds, published[name], label="Published", **style)
+            panels[0].legend(handles=panels[0].lines[-1:], frameon=False)
     panels[1].axhline(0, color="grey", linewidth=0.8)
     figures.add_legend(figure, list(means))
     return figure

@@ -13,14 +13,15 @@ from yolojax.reports import plots
 from yolojax.reports.breakdown import Breakdowns, break_down, intervals_over_images, variant_means
 from yolojax.reports.gallery import Strip, draw_gallery
 from yolojax.reports.page import render_page
-from yolojax.studies.comparison import Comparison, compare, summarise_comparison
+from yolojax.studies.all_tables import tables_of
+from yolojax.studies.comparison import Comparison, compare
 from yolojax.studies.curves import draw_curves, logs_of
 from yolojax.studies.diagnostics import draw_diagnostics
 from yolojax.studies.results import Results, as_records
 from yolojax.studies.statistics import Interval
 from yolojax.studies.sweep_folder import Run
 from yolojax.studies.table_formats import as_csv, as_latex, as_markdown
-from yolojax.studies.tables import Summary, by_variant, summarise
+from yolojax.studies.tables import Summary, by_variant
 
 _PLOTS = ("intervals", "curves", "thresholds", "sizes", "classes", "diagnostics")
 _TEXTS = ("report.html", "tables.md", "tables.tex", "results.csv", "comparison.csv")
@@ -38,7 +39,7 @@ class Report(NamedTuple):
 
     @property
     def main_tables(self) -> list[Summary]:
-        return [self.tables[name] for name in ("scores", "intervals") if name in self.tables]
+        return [table for name, table in self.tables.items() if name != "classes"]
 
 
 def make_report(
@@ -53,10 +54,9 @@ def make_report(
     breakdowns = break_down(runs, score, on_progress)
     over_images = intervals_over_images(comparison, breakdowns)
     logs, omissions = logs_of(runs), []
-    tables = {"scores": summarise(runs, results.caption, results.tuning)}
+    by_class: dict[str, Summary] = {}
     drawn = {"curves": draw_curves(logs), "diagnostics": draw_diagnostics(logs)}
     if comparison.pairs:
-        tables["intervals"] = summarise_comparison(comparison, over_images)
         drawn["intervals"] = plots.draw_intervals(comparison, over_images)
 
     thresholds, sizes, classes = (_means(runs, breakdowns, pick) for pick in _BREAKDOWNS)
@@ -67,9 +67,11 @@ def make_report(
         )
     if len(lacking) < len(thresholds):
         drawn["thresholds"] = plots.draw_thresholds(
-            thresholds, _paired_gaps(comparison, breakdowns)
+            thresholds,
+            _paired_gaps(comparison, breakdowns),
+            results.paper.by_threshold if results.paper else {},
         )
-        drawn["classes"], tables["classes"] = plots.draw_groups(classes), _by_class(classes)
+        drawn["classes"], by_class["classes"] = plots.draw_groups(classes), _by_class(classes)
     if any(sizes.values()):
         drawn["sizes"] = plots.draw_groups(sizes)
     try:
@@ -79,6 +81,7 @@ def make_report(
             raise
         gallery = []
         omissions.append(f"No detections are drawn. {error} If the data has moved, give --data.")
+    tables = tables_of(results, comparison, over_images, by_class)
     return Report(results, comparison, over_images, tables, drawn, gallery, omissions)
 
 

@@ -8,7 +8,7 @@ from jaxtyping import Float
 
 from yolojax.studies.statistics import LEVEL, MOST_SEEDS, Difference, Interval, paired_difference
 from yolojax.studies.sweep_folder import Run, choose_baseline
-from yolojax.studies.tables import Summary, by_variant
+from yolojax.studies.tables import Summary, by_variant, those_that_apply
 
 Pairs = list[tuple[Run, Run]]
 """A variant's runs, each with the baseline's of the same seed."""
@@ -80,7 +80,7 @@ def summarise_comparison(
         "The interval over images is a bootstrap with the trained networks held fixed. It leaves "
         "out seed noise, and decides no verdict.": over_images,
     }
-    return Summary(header, rows, [" ".join(note for note, applies in notes.items() if applies)])
+    return Summary(header, rows, [those_that_apply(notes)])
 
 
 def _cells(difference: Difference | None) -> list[str]:

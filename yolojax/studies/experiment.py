@@ -2,36 +2,24 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 from yolojax.config import Config, override
 from yolojax.data.splits import TUNING
 from yolojax.errors import InputError, suggest
-from yolojax.user_code import run_file
+from yolojax.loss_names import parse_loss
+from yolojax.studies.paper import Paper, protocol_of
+from yolojax.studies.variants import Axes, Changes, Rescored, Row, all_rows
 
 WEIGHT = "objective.box_weight"
-
-_PACKAGE = Path(__file__).resolve().parents[1]
-# A wheel carries the experiments inside the package; a checkout keeps them beside it.
-_SHIPPED = _PACKAGE / "experiments"
-if not _SHIPPED.is_dir():
-    _SHIPPED = _PACKAGE.parent / "experiments"
-
-
-class Rescored(NamedTuple):
-    """Another variant's trained weights, under other NMS, rules or test size."""
-
-    of: str
-    changes: Mapping[str, Any]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Experiment:
     base: Config
-    axes: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    axes: Axes = field(default_factory=dict)
     """Values to try, by dotted setting name. Each combination is a variant."""
-    variants: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    variants: Mapping[str, Changes] = field(default_factory=dict)
     """Changes to the base, by the name of their row. Each is tried at every combination of axes."""
     rescored: Mapping[str, Rescored] = field(default_factory=dict)
     """Further rows that need no training, by name."""
@@ -45,6 +33,10 @@ class Experiment:
     """A rising grid of box weights, from which each variant gets its best on held-out images."""
     tuning_seeds: int = 1
     """Trials of each variant at each of those weights."""
+    paper: Paper | None = None
+    """The published table that it reproduces."""
+    is_reduced: bool = False
+    """Set by `reduced`."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.base, Config):
@@ -60,12 +52,25 @@ class Experiment:
         object.__setattr__(self, "weights", tuple(map(float, self.weights)))
         if self.weights:
             self._check_tuning()
+        self._check_variants()
+        if self.paper and not self.paper.protocols:
+            self._fix_protocols(self.paper)
 
-    @property
-    def varied(self) -> set[str]:
-        """The settings in which its rows may differ."""
-        named = [*self.variants.values(), *(each.changes for each in self.rescored.values())]
-        return set(self.axes).union(*named, [WEIGHT] if self.weights else [])
+    def _check_variants(self) -> None:
+        for name, changes in self.variants.items():
+            if not (isinstance(name, str) and name.strip() and isinstance(changes, Mapping)):
+                raise InputError(f"variants has {name!r}: {changes!r}. Give settings under a name.")
+            for setting in changes.keys() & {"seed", *self.axes}:
+                raise InputError(f"The variant {name!r} sets {setting}, which the sweep varies.")
+        for name, each in self.rescored.items():
+            if not (isinstance(name, str) and name.strip() and isinstance(each, Rescored)):
+                raise InputError(f"rescored has {name!r}: {each!r}. Give a Rescored under a name.")
+
+    def _fix_protocols(self, paper: Paper) -> None:
+        protocols = {row.name: protocol_of(row.config) for row in self.rows()}
+        for name in {*paper.scores, *paper.by_threshold} - protocols.keys():
+            raise InputError(f"The paper's row {name!r} is no variant. {suggest(name, protocols)}")
+        object.__setattr__(self, "paper", replace(paper, protocols=protocols))
 
     def _check_tuning(self) -> None:
         if len(self.weights) < 2 or sorted(set(self.weights)) != list(self.weights):
@@ -76,24 +81,41 @@ class Experiment:
                 "eval_split can be an axis, and that split cannot be the reported one."
             )
 
-    def overridden(self, changes: Mapping[str, Any]) -> Self:
+    def rows(self) -> list[Row]:
+        return all_rows(self.base, self.variants, self.axes, self.rescored)
+
+    def overridden(self, changes: Changes) -> Self:
         """With other settings. Setting one that is swept or tuned fixes it at that value."""
-        axes = {name: [changes[name]] if name in changes else v for name, v in self.axes.items()}
-        weights = () if WEIGHT in changes else self.weights
-        return replace(self, base=override(self.base, changes), axes=axes, weights=weights)
+        own, changes = self, dict(changes)
+        if "loss" in changes and (self._has_named_losses or "loss" in self.axes):
+            own = self.with_losses([changes.pop("loss")])
+        named = {**own.variants, **{name: each.changes for name, each in own.rescored.items()}}
+        for name, its in named.items():
+            for setting in its.keys() & changes.keys():
+                raise InputError(
+                    f"The variant {name!r} sets {setting} itself, and its name would be wrong with "
+                    "another value. Copy the experiment's file and change it there."
+                )
+        axes = {name: [changes[name]] if name in changes else v for name, v in own.axes.items()}
+        weights = () if WEIGHT in changes else own.weights
+        return replace(own, base=override(own.base, changes), axes=axes, weights=weights)
 
+    def with_losses(self, losses: Sequence[Any]) -> Self:
+        """In place of its own. Where its named variants are losses, a name keeps that variant."""
+        if not (losses and self._has_named_losses):
+            chosen = replace(self, axes={**self.axes, "loss": losses}, rescored={})
+        else:
+            names = [each if each in self.variants else parse_loss(each).title for each in losses]
+            variants = {
+                name: self.variants.get(name, {"loss": loss})
+                for name, loss in zip(names, losses, strict=True)
+            }
+            chosen = replace(self, variants=variants, rescored={})
+        left = {row.name for row in chosen.rows()}
+        rescored = {name: each for name, each in self.rescored.items() if each.of in left}
+        is_kept = self.baseline in left | rescored.keys()
+        return replace(chosen, rescored=rescored, baseline=self.baseline if is_kept else None)
 
-def shipped_experiments() -> dict[str, Path]:
-    return {file.stem: file for file in sorted(_SHIPPED.glob("*.py"))}
-
-
-def load_experiment(name: str) -> Experiment:
-    """Run a Python file, or the shipped one of that name, and take its `experiment`."""
-    shipped = shipped_experiments()
-    file = shipped.get(name, Path(name))
-    if not file.is_file():
-        raise InputError(f"There is no experiment or file {name!r}. {suggest(name, shipped)}")
-    experiment = run_file(file).get("experiment")
-    if not isinstance(experiment, Experiment):
-        raise InputError(f"{file} must set `experiment = Experiment(base=..., axes=...)`.")
-    return experiment
+    @property
+    def _has_named_losses(self) -> bool:
+        return any("loss" in changes for changes in self.variants.values())

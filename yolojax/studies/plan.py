@@ -3,16 +3,17 @@
 import functools
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from yolojax.config import Config, override
+from yolojax.config import BUILTIN_SHAPES, Config, override
 from yolojax.data.fitness import open_for_training
 from yolojax.data.records import Dataset
+from yolojax.errors import InputError
 from yolojax.loss_names import LossSpec, parse_loss
 from yolojax.studies.experiment import Experiment
+from yolojax.studies.paper import Paper
 from yolojax.studies.parcels import pack
-from yolojax.studies.variants import variant_configs
 from yolojax.training.kinship import training_key
 from yolojax.training.starting_files import file_digests
 
@@ -26,6 +27,8 @@ class PlannedRun:
     dataset: Dataset
     digests: dict[str, str]
     """Of its starting files and of a user's loss, as they were when the sweep began."""
+    own_settings: frozenset[str]
+    """Those that its variant's name stands for, apart from the axes."""
     is_undecided: bool = False
     """Whether its box weight was tuned, but every trial scored the same."""
     weights_of: str | None = None
@@ -47,10 +50,15 @@ class PlannedRun:
 
 def plan(experiment: Experiment) -> list[PlannedRun]:
     """Seed by seed, so that a sweep stopped early has every variant under the same seeds."""
-    variants = variant_configs(experiment)
+    if paper := paper_without_data(experiment):
+        raise InputError(
+            f"This experiment needs {paper.data}. Name it with --data, "
+            "or add --reduced to run a small form of it on any dataset."
+        )
+    rows = experiment.rows()
     fingerprints: dict[str, str] = {}
     digests = {}
-    for name, config in variants.items():
+    for name, config, _ in rows:
         spec = parse_loss(config.loss)
         if spec.title not in fingerprints:
             fingerprints[spec.title] = loss_fingerprint(spec)
@@ -59,25 +67,44 @@ def plan(experiment: Experiment) -> list[PlannedRun]:
         digests[name] = file_digests(config.model, fingerprints[spec.title])
 
     open_once = functools.cache(open_for_training)
-    first = experiment.base.seed
+    firsts = [
+        PlannedRun(name, config, open_once(config.source, config.eval_split), digests[name], own)
+        for name, config, own in rows
+    ]
+    return _under_every_seed(experiment, firsts)
+
+
+def paper_without_data(experiment: Experiment) -> Paper | None:
+    """Its paper, if that needs a dataset which the user has not named."""
+    is_named = experiment.base.data != BUILTIN_SHAPES
+    return None if is_named or experiment.is_reduced else experiment.paper
+
+
+def outline(experiment: Experiment, classes: int) -> list[PlannedRun]:
+    """The plan as far as it is known without any data or weights. It cannot be run."""
+    unopened = Dataset(tuple(map(str, range(classes))), {})
+    firsts = [
+        PlannedRun(name, config, unopened, {}, own) for name, config, own in experiment.rows()
+    ]
+    return _under_every_seed(experiment, firsts)
+
+
+def _under_every_seed(experiment: Experiment, firsts: Sequence[PlannedRun]) -> list[PlannedRun]:
+    seeds = range(experiment.base.seed, experiment.base.seed + experiment.seeds)
     return sharing_weights(
-        PlannedRun(
-            name,
-            override(config, {"seed": seed}),
-            open_once(config.source, config.eval_split),
-            digests[name],
-        )
-        for seed in range(first, first + experiment.seeds)
-        for name, config in variants.items()
+        replace(run, config=override(run.config, {"seed": seed}))
+        for seed in seeds
+        for run in firsts
     )
 
 
 def sharing_weights(runs: Iterable[PlannedRun]) -> list[PlannedRun]:
     """Of the runs that differ only in their scoring, the first trains for all."""
-    firsts: dict[tuple[str, str], PlannedRun] = {}
+    firsts: dict[tuple[str, ...], PlannedRun] = {}
     linked = []
     for run in runs:
-        first = firsts.setdefault((training_key(run.config), run.dataset.fingerprint), run)
+        key = training_key(run.config), run.dataset.fingerprint, str(run.digests)
+        first = firsts.setdefault(key, run)
         linked.append(replace(run, weights_of=None if first is run else first.folder))
     return linked
 

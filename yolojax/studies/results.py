@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from yolojax.errors import InputError
 from yolojax.loss_names import parse_loss
 from yolojax.metrics.scoring import PRECISIONS, RECALLS
+from yolojax.studies.paper import Paper
 from yolojax.studies.sweep_folder import Run, SweepFolder, Tuning
 from yolojax.training.run_folder import RunFolder
 
@@ -19,12 +20,22 @@ class Results(NamedTuple):
     caption: str = ""
     baseline: str | None = None
     tuning: Tuning | None = None
+    paper: Paper | None = None
+    is_reduced: bool = False
 
 
 def open_results(path: Path) -> Results:
     sweep, run, name = SweepFolder(path), RunFolder(path), path.resolve().name
     if sweep.index_file.exists():
-        return Results(name, sweep.runs(), sweep.caption(), sweep.baseline(), sweep.tuning())
+        return Results(
+            name,
+            sweep.runs(),
+            sweep.caption(),
+            sweep.baseline(),
+            sweep.tuning(),
+            sweep.paper(),
+            sweep.is_reduced(),
+        )
     if not run.record_file.exists():
         raise InputError(f"{path} holds no sweep or run. Name the --out of run or train.")
     config = run.config()

@@ -9,11 +9,11 @@ from yolojax.errors import InputError
 from yolojax.studies.experiment import Experiment
 from yolojax.studies.hardware import share_out, this_machine
 from yolojax.studies.plan import PlannedRun
-from yolojax.studies.results import as_records
+from yolojax.studies.results import as_records, open_results
 from yolojax.studies.stages import stages
 from yolojax.studies.sweep_folder import SweepFolder
 from yolojax.studies.table_formats import as_csv, as_markdown
-from yolojax.studies.tables import Summary, summarise
+from yolojax.studies.tables import Summary
 from yolojax.studies.workers import Advanced, Ended, run_all
 
 
@@ -35,7 +35,8 @@ def run_sweep(
     folder: SweepFolder,
     workers: int | None,
     on_news: Callable[[Advanced | Ended], None],
-) -> None:
+) -> list[Summary]:
+    """Returns the tables that it wrote."""
     with storage.exclusive(folder.path):
         folder.require_compatible(experiment, planned)
         to_do = folder.remaining(planned)
@@ -49,28 +50,21 @@ def run_sweep(
             if isinstance(news, Ended) and news.error:
                 folder.folder_of(news.run).fail(news.error)
             on_news(news)
-        write_report(folder)
+        return write_report(folder)
 
 
-def tables_of(folder: SweepFolder) -> list[Summary]:
-    """The scores, and their comparison if there are two variants."""
-    from yolojax.studies.comparison import compare, summarise_comparison  # SciPy is slow to import.
-
-    runs = folder.runs()
-    scores = summarise(runs, folder.caption(), folder.tuning())
-    comparison = compare(runs, folder.baseline())
-    return [scores, summarise_comparison(comparison)] if comparison.pairs else [scores]
-
-
-def write_report(folder: SweepFolder) -> None:
-    # Matplotlib is slow to import.
+def write_report(folder: SweepFolder) -> list[Summary]:
+    # Matplotlib and SciPy are slow to import.
     from yolojax import figures
+    from yolojax.studies.all_tables import tables_of
     from yolojax.studies.curves import draw_curves, logs_of
     from yolojax.studies.diagnostics import draw_diagnostics
 
-    runs = folder.runs()
+    results = open_results(folder.path)
+    runs, tables = results.runs, list(tables_of(results).values())
     storage.write_text(folder.csv_file, as_csv(as_records(runs)))
-    storage.write_text(folder.table_file, "\n".join(map(as_markdown, tables_of(folder))))
+    storage.write_text(folder.table_file, "\n".join(map(as_markdown, tables)))
     logs = logs_of(runs)
     figures.save(draw_curves(logs), folder.curves_file)
     figures.save(draw_diagnostics(logs), folder.diagnostics_file)
+    return tables

@@ -1,7 +1,7 @@
 """What a sweep leaves on disk: an index of its runs, their folders, and the report."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from yolojax import storage
 from yolojax.errors import InputError, suggest
 from yolojax.loss_names import parse_loss
 from yolojax.studies.experiment import WEIGHT, Experiment
+from yolojax.studies.paper import Paper
 from yolojax.studies.plan import PlannedRun, loss_fingerprint
 from yolojax.training.run_folder import Result, RunFolder
 
@@ -82,23 +83,31 @@ class SweepFolder:
     def remaining(self, planned: Sequence[PlannedRun]) -> list[PlannedRun]:
         return [run for run in planned if self.folder_of(run).result() is None]
 
+    def _index(self) -> storage.Record:
+        return storage.read_record(self.index_file) if self.index_file.exists() else {}
+
     def caption(self) -> str:
-        return storage.read_record(self.index_file)["caption"]
+        return self._index()["caption"]
 
     def baseline(self) -> str | None:
-        return storage.read_record(self.index_file).get("baseline")
+        return self._index().get("baseline")
+
+    def paper(self) -> Paper | None:
+        stored = self._index().get("paper")
+        return stored and Paper(**stored)
+
+    def is_reduced(self) -> bool:
+        return self._index().get("is_reduced", False)
 
     def tuning(self) -> Tuning | None:
-        stored = storage.read_record(self.index_file).get("tuning")
+        stored = self._index().get("tuning")
         return stored and Tuning(tuple(stored["weights"]), stored["seeds"], stored["undecided"])
 
     def runs(self) -> list[Run]:
         """Every run that the folder lists, variant by variant."""
-        if not self.index_file.exists():
-            return []
         return [
             Run(variant, int(seed), folder := RunFolder(self.path / place), folder.result())
-            for variant, seeds in storage.read_record(self.index_file)["variants"].items()
+            for variant, seeds in self._index().get("variants", {}).items()
             for seed, place in seeds.items()
         ]
 
@@ -129,12 +138,14 @@ class SweepFolder:
             self.folder_of(run).require_same(run.config, run.dataset, run.digests, unchosen)
         by_variant = {run.variant: run for run in planned}
         by_data = {run.dataset.fingerprint: run for run in planned}
+        own_settings = self._index().get("own_settings", {})
         for earlier in earlier_runs:
             if peer := by_variant.get(earlier.variant):
                 free = {"seed", *unchosen}
             else:
                 peer = by_data.get(earlier.folder.fingerprint(), planned[0])
-                free = {"seed", *experiment.varied}
+                free = {"seed", *experiment.axes, *([WEIGHT] if experiment.weights else [])}
+                free |= {*peer.own_settings, *own_settings.get(earlier.variant, ())}
             earlier.folder.require_same(peer.config, peer.dataset, peer.digests, free)
         self._require_same_losses(planned, earlier_runs)
         kept = (run.variant for run in earlier_runs)
@@ -169,7 +180,7 @@ class SweepFolder:
         for run in planned:
             variants.setdefault(run.variant, {})[run.config.seed] = run.folder
         index = {name: dict(sorted(places.items())) for name, places in variants.items() if places}
-        stored = storage.read_record(self.index_file) if self.index_file.exists() else {}
+        stored = self._index()
         baseline = experiment.baseline or stored.get("baseline")
         undecided = {run.variant for run in planned if run.is_undecided}
         undecided |= set((stored.get("tuning") or {}).get("undecided", ())) - {
@@ -180,6 +191,10 @@ class SweepFolder:
             "caption": experiment.caption,
             "baseline": baseline if baseline in index else None,
             "tuning": tuning._asdict() if tuning.weights else None,
+            "paper": experiment.paper and asdict(experiment.paper),
+            "is_reduced": experiment.is_reduced,
+            "own_settings": stored.get("own_settings", {})
+            | {run.variant: sorted(run.own_settings) for run in planned},
             "variants": index,
         }
         storage.write_record(self.index_file, record)

@@ -99,8 +99,8 @@ def _latex_float(cells: list[list[str]], caption: str, is_wrapped: bool) -> str:
 
 def _latex_cell(text: str) -> str:
     signed = r"[+-]\d+\.\d+"
-    if re.fullmatch(rf"{signed}( to {signed})?", text):
-        return re.sub(signed, r"$\g<0>$", text)
+    if re.fullmatch(rf"{signed}( to {signed}|%)?", text):
+        return re.sub(signed, r"$\g<0>$", text).replace("%", r"\%")
     return _latex_text(text)
 
 

@@ -2,13 +2,16 @@
 
 import statistics
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
+
+import numpy as np
 
 from yolojax.config import Config
 from yolojax.data.sources import HELD_OUT
 from yolojax.metrics.scoring import HEADLINE_SCORES
 from yolojax.studies.sweep_folder import Run, Tuning
+from yolojax.training.kinship import training_key
 
 
 class Summary(NamedTuple):
@@ -17,6 +20,26 @@ class Summary(NamedTuple):
     header: list[str]
     rows: list[list[str]]
     notes: list[str]
+
+
+class Columns(NamedTuple):
+    """Ours, each followed by the published one if that has any cell."""
+
+    pairs: list[tuple[str, bool]]
+
+    @property
+    def header(self) -> list[str]:
+        return [f"Published {name}" if is_theirs else name for name, is_theirs in self.pairs]
+
+    def row(self, ours: Mapping[str, str], published: Mapping[str, str]) -> list[str]:
+        return [published.get(n, "") if theirs else ours.get(n, "-") for n, theirs in self.pairs]
+
+
+def side_by_side(names: Sequence[str], published: Iterable[Mapping[str, float]]) -> Columns:
+    known = {name for row in published for name in row}
+    return Columns(
+        [(n, theirs) for n in names for theirs in (False, True) if n in known or not theirs]
+    )
 
 
 def by_variant(runs: Sequence[Run]) -> dict[str, list[Run]]:
@@ -30,7 +53,11 @@ def summarise(runs: Sequence[Run], caption: str, tuning: Tuning | None = None) -
     header, notes = ["Variant", "Seeds", *HEADLINE_SCORES], _notes(runs, caption)
     variants = by_variant(runs)
     rows = [
-        [variant, _count(own), *(_mean_and_spread(own, name) for name in HEADLINE_SCORES)]
+        [
+            variant,
+            seed_count(own),
+            *(mean_and_spread([run.score(name) for run in own]) for name in HEADLINE_SCORES),
+        ]
         for variant, own in variants.items()
     ]
     if tuning:
@@ -58,18 +85,37 @@ def _has_darknets_decoding(config: Config) -> bool:
     return config.objective.gradient == "darknet" and config.loss != "mse"  # That decodes no box.
 
 
-def _count(runs: Sequence[Run]) -> str:
+def seed_count(runs: Sequence[Run]) -> str:
     trouble = Counter(run.status for run in runs if run.status != "finished")
     detail = ", ".join(f"{count} {status}" for status, count in trouble.items())
     return f"{len(runs)} ({detail})" if detail else str(len(runs))
 
 
-def _mean_and_spread(runs: Sequence[Run], name: str) -> str:
-    values = [score for run in runs if (score := run.score(name)) is not None]
-    if len(values) < len(runs):
-        return "-"  # A mean of the survivors alone would flatter the variant.
-    spread = f" ± {statistics.stdev(values):.3f}" if len(values) > 1 else ""
-    return f"{statistics.mean(values):.3f}{spread}"
+def mean_of_all(values: Sequence[float | None]) -> float | None:
+    """None if any is. A mean of the survivors alone would flatter the variant."""
+    known = [value for value in values if value is not None]
+    return statistics.mean(known) if len(known) == len(values) else None
+
+
+def mean_and_spread(values: Sequence[float | None]) -> str:
+    if (mean := mean_of_all(values)) is None:
+        return "-"
+    spread = f" ± {np.std(np.array(values), ddof=1):.3f}" if len(values) > 1 else ""
+    return f"{mean:.3f}{spread}"
+
+
+def those_that_apply(notes: Mapping[str, object]) -> str:
+    return " ".join(note for note, applies in notes.items() if applies)
+
+
+def _rescorings(runs: Sequence[Run]) -> list[str]:
+    alike: dict[tuple[str, ...], list[str]] = {}
+    for run in (run for run in runs if run.result):
+        files = str(run.folder.record()["files"])
+        key = training_key(run.folder.config()), run.folder.fingerprint(), files
+        alike.setdefault(key, []).append(run.variant)
+    groups = (names for names in alike.values() if len(names) > 1)
+    return [f"These differ only in scoring: {'; '.join(names)}." for names in groups]
 
 
 def _notes(runs: Sequence[Run], caption: str) -> list[str]:
@@ -90,6 +136,7 @@ def _notes(runs: Sequence[Run], caption: str) -> list[str]:
         f"{rules} on {splits}, at the last step.": ended,
         "That split was held out of the training images.": any(HELD_OUT in n for n in data_notes),
         f"Boxes were decoded with Darknet's gradient, not the true one, in {whose}.": darknets,
+        **dict.fromkeys(_rescorings(runs), True),
         "Mean ± sample standard deviation over seeds.": max(map(len, seeds)) > 1,
         "One seed shows no spread, so differences may be noise.": min(map(len, seeds)) == 1,
         "The variants do not all have the same seeds.": len(seeds) > 1,
@@ -98,5 +145,5 @@ def _notes(runs: Sequence[Run], caption: str) -> list[str]:
         "A variant has no mean until all its runs have ended.": len(ended) < len(runs),
         f"In {truncated} of the runs, some images reached nms.max_detections.": truncated,
     }
-    method = " ".join(note for note, applies in notes.items() if applies)
+    method = those_that_apply(notes)
     return [method, caption] if caption else [method]

@@ -8,6 +8,7 @@ from yolojax.config import Config
 from yolojax.data.batches import Batch, TrainingBatches, loader_threads, prefetch
 from yolojax.data.records import Dataset
 from yolojax.models.tracing import Variables
+from yolojax.models.variables import backbone_of
 from yolojax.models.yolov3 import YOLOv3
 from yolojax.training.inputs import Inputs, MicroBatch
 from yolojax.training.kinship import input_key
@@ -68,8 +69,7 @@ class Feed:
     def _encode(self, variables: Variables, images: Inputs) -> Inputs:
         if not self._config.model.has_frozen_backbone:
             return images
-        backbone = {collection: {"backbone": v["backbone"]} for collection, v in variables.items()}
-        return parallel_features(self._model, self._layout.devices)(backbone, images)
+        return parallel_features(self._model, self._layout.devices)(backbone_of(variables), images)
 
 
 class Feeds:

@@ -7,8 +7,9 @@ import numpy as np
 from jaxtyping import Array, UInt8
 
 from yolojax.detection.matching import Truths
+from yolojax.detection.scales import COARSEST_STRIDE
 from yolojax.models.tracing import Variables
-from yolojax.models.yolov3 import COARSEST_STRIDE, Features, YOLOv3
+from yolojax.models.yolov3 import Features, YOLOv3
 
 Images = UInt8[Array, "*batch h w 3"] | UInt8[np.ndarray, "*batch h w 3"]
 Inputs = Images | Features
@@ -22,14 +23,14 @@ class MicroBatch(NamedTuple):
 
 
 def features_of(model: YOLOv3, variables: Variables, images: Images) -> Any:
-    return model.apply(variables, _to_unit_range(images), method=YOLOv3.features)
+    return model.apply(variables, to_unit_range(images), method=YOLOv3.features)
 
 
 def forward(model: YOLOv3, variables: Variables, inputs: Inputs, **options: Any) -> Any:
     """`model.apply`, from wherever in the network the inputs belong."""
     if isinstance(inputs, tuple):
         return model.apply(variables, inputs, method=YOLOv3.from_features, **options)
-    return model.apply(variables, _to_unit_range(inputs), **options)
+    return model.apply(variables, to_unit_range(inputs), **options)
 
 
 def canvas_of(inputs: Inputs) -> tuple[int, int]:
@@ -39,5 +40,5 @@ def canvas_of(inputs: Inputs) -> tuple[int, int]:
     return width * stride, height * stride
 
 
-def _to_unit_range(images: Images) -> Array:
+def to_unit_range(images: Images) -> Array:
     return jnp.asarray(images, jnp.float32) / 255

@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-import jax
 import numpy as np
 from flax.traverse_util import flatten_dict
 from jaxtyping import Float
@@ -18,7 +17,7 @@ from yolojax.models.darknet.start import read_start
 from yolojax.models.pretrained_files import locate
 from yolojax.models.timm import read_timm
 from yolojax.models.tracing import Variables, trace
-from yolojax.models.variables import unfrozen, without_outputs
+from yolojax.models.variables import count, unfrozen, without_outputs
 from yolojax.models.yolov3 import YOLOv3
 from yolojax.training.trained import read_run
 
@@ -30,16 +29,14 @@ class StartingPoint(NamedTuple):
     """Those that any pretrained output layers were trained with."""
 
     def describe(self) -> str:
-        def count(variables: Variables) -> int:
-            return sum(leaf.size for leaf in jax.tree.leaves(variables.get("params")))
-
         architecture, shapes = self.model.architecture, trace(self.model).shapes
         network = f"{architecture.backbone.name} with the {architecture.head} head"
         if architecture.cfg:
             network = "the .cfg's layers, without its dropout and training options"
-        frozen = count(shapes) - count(unfrozen(self.model, shapes))
+        every, pretrained = count(shapes["params"]), count(self.pretrained.get("params"))
+        frozen = every - count(unfrozen(self.model, shapes)["params"])
         return (
-            f"{network}; {count(shapes):,} parameters, {count(self.pretrained):,} of them "
+            f"{network}; {every:,} parameters, {pretrained:,} of them "
             f"pretrained and {frozen:,} frozen"
         )
 

@@ -2,31 +2,21 @@
 
 from functools import partial
 
-import flax.linen as nn
-from jaxtyping import Array, Float
-
-from yolojax.models.layers import Shortcut, UnitFactory
+from yolojax.models.blocks import Blocks, Map
 
 STEM_CHANNELS = 32
 
 
-class Darknet53(nn.Module):
+def darknet53(blocks: Blocks[Map], images: Map, depth: tuple[int, ...]) -> list[Map]:
     """A stem, then five stages that each halve the map and add `depth` residual blocks."""
-
-    unit: UnitFactory
-    depth: tuple[int, ...]
-
-    @nn.compact
-    def __call__(self, images: Float[Array, "b h w 3"]) -> list[Float[Array, "b _ _ _"]]:
-        """Each stage's feature map."""
-        x = self.unit(STEM_CHANNELS, 3, stage=1, name="stem")(images)
-        stages = []
-        for stage, blocks in enumerate(self.depth, start=1):
-            unit, channels = partial(self.unit, stage=stage), STEM_CHANNELS * 2**stage
-            x = unit(channels, 3, 2, name=f"stage{stage}_down")(x)
-            for block in range(1, blocks + 1):
-                narrow = unit(channels // 2, 1, name=f"stage{stage}_block{block}_reduce")(x)
-                wide = unit(channels, 3, name=f"stage{stage}_block{block}_expand")(narrow)
-                x = Shortcut()(wide, x)
-            stages.append(x)
-        return stages
+    x = blocks.unit(STEM_CHANNELS, 3, stage=1, name="stem")(images)
+    stages = []
+    for stage, count in enumerate(depth, start=1):
+        unit, channels = partial(blocks.unit, stage=stage), STEM_CHANNELS * 2**stage
+        x = unit(channels, 3, 2, name=f"stage{stage}_down")(x)
+        for block in range(1, count + 1):
+            narrow = unit(channels // 2, 1, name=f"stage{stage}_block{block}_reduce")(x)
+            wide = unit(channels, 3, name=f"stage{stage}_block{block}_expand")(narrow)
+            x = blocks.shortcut()(wide, x)
+        stages.append(x)
+    return stages

@@ -7,13 +7,11 @@ from typing import NamedTuple
 
 from pydantic import ValidationError
 
-from yolojax.detection.scales import Scale, Scales, finest_first
+from yolojax.detection.scales import COARSEST_STRIDE, Scale, Scales, finest_first
 from yolojax.errors import InputError
 from yolojax.models.darknet import sections
 from yolojax.models.darknet.sections import SECTIONS, Section
 from yolojax.text_files import numbered_lines, read_text
-
-_COARSEST_STRIDE = 32
 
 
 class Layer(NamedTuple):
@@ -30,6 +28,18 @@ class Cfg(NamedTuple):
     classes: int
     scales: Scales
     anchors: tuple[tuple[float, float], ...]
+
+    def anchors_of(self, number: int) -> int:
+        """How many anchors a layer predicts for; none unless it is an output convolution."""
+        match [layer.section for layer in self.layers[number : number + 2]]:
+            case [sections.Convolutional() as conv, sections.Yolo() as head]:
+                return conv.filters // (5 + head.classes)
+        return 0
+
+    def is_frozen(self, number: int) -> bool:
+        """The layers up to the last `stopbackward` are, apart from outputs."""
+        stops = (layer.section.stopbackward == 1 for layer in self.layers[number:])
+        return any(stops) and not self.anchors_of(number)
 
 
 class _Block(NamedTuple):
@@ -187,7 +197,7 @@ def _place(section: Section, earlier: list[Layer]) -> Layer:
             wanted = len(_anchors(section)) * (5 + section.classes)
             require(earlier and _is_linear(earlier[-1].section), _NEEDS_OUTPUT)
             require(channels == wanted, f"the layer before needs filters={wanted}, not {channels}.")
-    require(_COARSEST_STRIDE % stride == 0, f"a stride of {stride} in all is not supported.")
+    require(COARSEST_STRIDE % stride == 0, f"a stride of {stride} in all is not supported.")
     return Layer(section, inputs, channels, stride)
 
 

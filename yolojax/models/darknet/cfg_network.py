@@ -1,5 +1,6 @@
 """The network that a Darknet .cfg describes."""
 
+from collections.abc import Callable
 from typing import Any
 
 import flax.linen as nn
@@ -11,9 +12,10 @@ from yolojax.models.darknet.cfg import Cfg
 
 
 class CfgNetwork(nn.Module):
-    """Dropout does nothing. The layers up to the last `stopbackward` are frozen."""
+    """Dropout does nothing."""
 
-    unit: layers.UnitFactory
+    unit: Callable[..., Any]
+    """Makes a `ConvUnit`, with the network's settings bound."""
     cfg: Cfg
     channels: int
     """Of one prediction, which may be for other classes than the file's."""
@@ -29,30 +31,28 @@ class CfgNetwork(nn.Module):
 
     @nn.nowrap
     def _layer(self, number: int) -> Any:
-        onwards = [layer.section for layer in self.cfg.layers[number:]]
-        match onwards:
-            case [sections.Convolutional() as conv, sections.Yolo() as head, *_]:
-                anchors = conv.filters // (5 + head.classes)
+        match self.cfg.layers[number].section:
+            case sections.Convolutional() as conv if anchors := self.cfg.anchors_of(number):
                 return layers.Output(
                     anchors, self.channels, conv.size, name=f"layer{number}_output"
                 )
-            case [sections.Convolutional() as conv, *_]:
+            case sections.Convolutional() as conv:
                 return self.unit(
                     conv.filters,
                     conv.size,
                     conv.stride,
                     activation=conv.activation,
                     groups=conv.groups,
-                    frozen=any(section.stopbackward == 1 for section in onwards),
+                    frozen=self.cfg.is_frozen(number),
                     name=f"layer{number}",
                     **({} if conv.batch_normalize else {"norm": None}),
                 )
-            case [sections.Maxpool(size=size, stride=stride), *_]:
+            case sections.Maxpool(size=size, stride=stride):
                 return layers.MaxPool(size or stride, stride)
-            case [sections.Upsample(stride=factor), *_]:
+            case sections.Upsample(stride=factor):
                 return layers.Upsample(factor)
-            case [sections.Route(groups=groups, group_id=group), *_]:
+            case sections.Route(groups=groups, group_id=group):
                 return layers.Route(groups, group)
-            case [sections.Shortcut(activation=activation), *_]:
+            case sections.Shortcut(activation=activation):
                 return layers.Shortcut(activation)
         return layers.ACTIVATIONS["linear"]

@@ -12,8 +12,10 @@ from yolojax.models.layers import Output
 from yolojax.models.tracing import Variables
 from yolojax.models.yolov3 import YOLOv3
 
+IMAGENET_CLASSES = 1000
+
 _PUBLISHED: tuple[BackboneName, ...] = ("darknet53", "darknet19", "tiny")
-_CLASSIFIER = 1000 * (1024 + 1)  # ImageNet's, which follows the backbone in darknet53.weights.
+_CLASSIFIER = IMAGENET_CLASSES * (1024 + 1)  # It follows the backbone in darknet53.weights.
 _MOST_CLASSES = 10_000
 
 

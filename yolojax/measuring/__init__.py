@@ -1,0 +1,1 @@
+"""Carry out a `Measurement`: time networks, and score them if they have weights and data."""

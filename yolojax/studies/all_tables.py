@@ -1,0 +1,34 @@
+"""The tables of a folder's results, as both `run` and `report` show them."""
+
+from collections.abc import Mapping
+
+from yolojax.studies.comparison import Comparison, compare, summarise_comparison
+from yolojax.studies.paper_tables import paper_tables, standing
+from yolojax.studies.results import Results
+from yolojax.studies.statistics import Interval
+from yolojax.studies.tables import Summary, summarise
+
+
+def tables_of(
+    results: Results,
+    comparison: Comparison | None = None,
+    over_images: Mapping[str, Interval] | None = None,
+    further: Mapping[str, Summary] | None = None,
+) -> dict[str, Summary]:
+    """The scores, any paper's layout of them, the comparison if there is one, and any `further`."""
+    runs, paper = results.runs, results.paper
+    comparison = comparison or compare(runs, results.baseline)
+    tables = {"scores": summarise(runs, results.caption, results.tuning)}
+    if paper:
+        tables |= paper_tables(paper, runs, comparison.baseline, tables["scores"].notes)
+    if comparison.pairs:
+        tables["intervals"] = summarise_comparison(comparison, over_images)
+    tables |= further or {}
+    # Any one table may be copied into a paper by itself.
+    scale = [standing(paper, runs)] if paper else []
+    if results.is_reduced:
+        original = (
+            f"a reproduction of {paper.table}" if paper else "the experiment as it is written"
+        )
+        scale = [f"Reduced scale: this is not {original}."]
+    return {name: table._replace(notes=[*scale, *table.notes]) for name, table in tables.items()}

@@ -1,0 +1,127 @@
+"""A sweep laid out as the published table that it reproduces."""
+
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+from yolojax.config import Config
+from yolojax.loss_names import SHIPPED, parse_loss
+from yolojax.metrics.scored import read_scored
+from yolojax.metrics.scoring import Scores, evaluate
+from yolojax.process import usable_cores
+from yolojax.studies.paper import BY_GIOU, Paper
+from yolojax.studies.sweep_folder import Run
+from yolojax.studies.tables import (
+    Summary,
+    by_variant,
+    mean_and_spread,
+    mean_of_all,
+    seed_count,
+    side_by_side,
+    those_that_apply,
+)
+
+
+def standing(paper: Paper, runs: Sequence[Run]) -> str:
+    """Whether it is a reproduction, judged by what the runs recorded."""
+    begun = [run for run in runs if run.folder.record_file.exists()]
+    departures = dict.fromkeys(
+        name
+        for run in begun
+        if run.variant in paper.protocols
+        for name in paper.departures(run.variant, run.folder.config(), run.folder.record()["data"])
+    )
+    if departures:
+        return f"Not a reproduction of {paper.table}, since these differ from its protocol: {', '.join(departures)}."
+    if not any(run.variant in paper.protocols for run in begun):
+        return f"Not a reproduction of {paper.table}: none of its rows has been run."
+    added = dict.fromkeys(run.variant for run in runs if run.variant not in paper.protocols)
+    others = f" It does not have {'; '.join(added)}." if added else ""
+    return f"This follows the protocol of {paper.table}.{others}"
+
+
+def paper_tables(
+    paper: Paper, runs: Sequence[Run], baseline: str, method: Sequence[str]
+) -> dict[str, Summary]:
+    """`method` is the notes of the plain table of scores, which hold for these too."""
+    variants = by_variant(runs)
+    ours = {variant: _by_column(own, paper.columns) for variant, own in variants.items()}
+    columns = side_by_side(paper.columns, paper.scores.values())
+    rows = [
+        [
+            *(variant, seed_count(own), *_gradient_and_weight(own)),
+            *columns.row(
+                {column: mean_and_spread(values) for column, values in ours[variant].items()},
+                {column: _as_published(v) for column, v in paper.scores.get(variant, {}).items()},
+            ),
+        ]
+        for variant, own in variants.items()
+    ]
+    notes = {
+        "A column marked GIoU matches detections by GIoU.": BY_GIOU in "".join(paper.columns),
+        "A published cell is blank where no source confirms it.": paper.scores,
+    }
+    first = ["Variant", "Seeds", "Gradient", "Box weight"]
+    tables = {
+        "paper": Summary(
+            [*first, *columns.header], rows, [*method, *filter(None, [those_that_apply(notes)])]
+        )
+    }
+
+    means = {variant: _means(own) for variant, own in ours.items()}
+    gains = [
+        [name, *columns.row(*(_gains(s, name, baseline) for s in (means, paper.scores)))]
+        for name in variants
+        if name != baseline
+    ]
+    if paper.has_gains and gains:
+        note = f"Gains over {baseline}, relative to its score. They show nothing of the noise."
+        tables["gains"] = Summary(["Variant", *columns.header], gains, [note])
+    return tables
+
+
+def _by_column(runs: Sequence[Run], columns: Sequence[str]) -> dict[str, list[float | None]]:
+    def scores(run: Run) -> Scores:
+        if run.result is None:
+            return {}
+        by_giou = run.result.scores if run.status == "diverged" else {}
+        if run.has_detections and BY_GIOU in "".join(columns):
+            detections, truths, _ = read_scored(run.folder.scored_file)
+            classes, rules = run.folder.record()["data"]["classes"], run.result.rules
+            by_giou = evaluate(detections, truths, classes, replace(rules, measure="giou")).overall
+        return run.result.scores | {name + BY_GIOU: score for name, score in by_giou.items()}
+
+    with ThreadPoolExecutor(len(usable_cores())) as pool:
+        found = list(pool.map(scores, runs))
+    return {column: [each.get(column) for each in found] for column in columns}
+
+
+def _means(by_column: Mapping[str, Sequence[float | None]]) -> dict[str, float]:
+    means = {column: mean_of_all(values) for column, values in by_column.items()}
+    return {column: mean for column, mean in means.items() if mean is not None}
+
+
+def _gains(scores: Mapping[str, Mapping[str, float]], name: str, baseline: str) -> dict[str, str]:
+    own, base = scores.get(name, {}), scores.get(baseline, {})
+    return {column: f"{own[column] / base[column] - 1:+.2%}" for column in own if base.get(column)}
+
+
+def _as_published(score: float) -> str:
+    """With its own digits, and three at least."""
+    return f"{score:.4f}".removesuffix("0")
+
+
+def _gradient_and_weight(runs: Sequence[Run]) -> tuple[str, str]:
+    for config in (run.folder.config() for run in runs if run.result):
+        return _gradient(config), f"{config.objective.box_weight:g}"
+    return "-", "-"
+
+
+def _gradient(config: Config) -> str:
+    name = parse_loss(config.loss).title
+    if name == "mse":
+        return "Darknet's"  # That is also the true gradient of the loss as it is defined here.
+    has_darknets_terms = name in SHIPPED and name.endswith("darknet")
+    if config.objective.gradient == "darknet":
+        return "Darknet's" if has_darknets_terms else "Darknet's decoding only"
+    return "Darknet's loss only" if has_darknets_terms else "true"
