@@ -16,7 +16,7 @@ experiment = Experiment(
         {
             "protocol": "voc07",
             "size": 224,
-            "steps": 1400,
+            "steps": 800,
             "batch_size": 16,
             "model.pretrained": "timm/resnet18.a1_in1k",
             "model.frozen_stages": 5,
@@ -30,7 +30,7 @@ experiment = Experiment(
     axes={"loss": ["mse", "iou", "giou", "diou", "ciou"]},
     rescored={"ciou with DIoU-NMS": Rescored("ciou", {"nms.method": "diou"})},
     baseline="iou",
-    weights=[1, 3, 9, 27],
-    seeds=10,
+    weights=[2, 6, 18],
+    seeds=6,
     caption="A small head on a frozen ResNet-18, with the true gradients. It is no paper's table.",
 )

@@ -7,6 +7,8 @@ from hypothesis import settings
 from samples import read, write_voc
 
 os.environ["JAX_PLATFORMS"] = "cpu"  # For the commands that tests start, too.
+# JAX is imported by now, so only those commands see this. Their toy runs are mostly compilation.
+os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
 jax.config.update("jax_platforms", "cpu")
 jax.config.update("jax_num_cpu_devices", 4)
 jax.config.update("jax_numpy_rank_promotion", "raise")

@@ -1,5 +1,6 @@
 """Small inputs that several test files use."""
 
+import csv
 import json
 import subprocess
 import sys
@@ -7,6 +8,9 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from flax.traverse_util import flatten_dict
+from references import seeded
+from safetensors.numpy import save_file
 
 from yolojax.config import Source, override, settings
 from yolojax.data.records import box_areas
@@ -14,8 +18,12 @@ from yolojax.data.sources import StoredDataset
 from yolojax.metrics.scoring import PRECISIONS
 from yolojax.metrics.tables import Detections, GroundTruth
 from yolojax.models.architecture import Architecture
+from yolojax.models.darknet.weights import write_weights
+from yolojax.models.initial_weights import initial_variables
 from yolojax.models.yolov3 import YOLOv3
 from yolojax.recipes import SMALL
+from yolojax.studies.all_tables import tables_of
+from yolojax.studies.results import open_results
 from yolojax.studies.stages import stages
 from yolojax.studies.sweep_folder import SweepFolder
 from yolojax.training.run_folder import Result
@@ -134,6 +142,21 @@ def write_coco(root, dataset):
     return root
 
 
+def write_darknet(file, model, numbers=None):
+    variables = initial_variables(model, 5)
+    with file.open("wb") as stream:
+        write_weights(stream, model, variables)
+        stream.truncate(numbers and 20 + 4 * numbers)
+    return flatten_dict(variables)
+
+
+def write_timm(folder, name, edit=lambda tensors: tensors):
+    shapes = json.loads(np.load(REFERENCES / "timm.npz")[f"{name}/shapes"].item())
+    tensors = {key: np.asarray(seeded.tensor(key, shape)) for key, shape in shapes.items()}
+    save_file(edit(tensors), folder / "model.safetensors")
+    return folder / "model.safetensors"
+
+
 def write_yolo_labels(examples, folder):
     folder.mkdir(parents=True, exist_ok=True)
     for each in examples:
@@ -187,6 +210,15 @@ def pretend_stage(stage, outcomes, source="a"):
             )
         )
     return sweep
+
+
+def read_results(out):
+    with (out / "results.csv").open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def tables_in(sweep):
+    return tables_of(open_results(sweep.path))
 
 
 LAUNCH = str(Path(__file__).parents[1] / "launch.py")

@@ -56,6 +56,20 @@ def test_augmented_boxes_stay_on_their_pixels(seed):
         assert all(min(x2 - x1, y2 - y1) <= 0.5 for x1, y1, x2, y2 in boxes)
 
 
+def test_a_crop_moves_each_edge_on_its_own_and_stretches_the_rest_over_black():
+    example = painted(200, 100, [(70, 35, 130, 65)])
+    config, rng = replace(PLAIN, geometry="crop", jitter=0.3), np.random.default_rng(0)
+    moves = []
+    for _ in range(300):
+        image, (box,), _ = augment(example, example.picture.pixels(), 400, config, rng)
+        assert_allclose(box, bounds(image[..., 0] >= 128), atol=1)
+        span = 400 * 0.3 / (box[2:] - box[:2])  # Of the crop, as a share of the image.
+        start = 0.35 - box[:2] / 400 * span
+        moves.append([*start, *(1 - start - span)])
+    assert_allclose([np.min(moves, 0), np.max(moves, 0)], [[-0.3] * 4, [0.3] * 4], atol=0.02)
+    assert_allclose(np.corrcoef(np.transpose(moves)), np.eye(4), atol=0.2)
+
+
 def test_without_augmentation_pixels_are_untouched_and_difficult_objects_unlabelled():
     example = painted(64, 64, [(1, 2, 30, 40), (40, 40, 60, 60)], colour=(201, 13, 77))
     example = replace(example, difficult=np.array([False, True]))
@@ -125,6 +139,15 @@ def test_multi_scale_redraws_the_side_every_ten_steps(shapes):
     assert (sides == sides[:, :1]).all()
     assert set(sides.flat) == {32, 64, 96}
     assert [make(10 * n).images.shape[1] for n in range(5)] == sides[:5, 0].tolist()
+
+
+def test_the_last_steps_may_take_the_largest_side(shapes):
+    config = override(TINY, {"steps": 60, "augment.sizes": (32, 64, 96), "augment.resize_every": 1})
+    plain, ending = (
+        [TrainingBatches(shapes.splits["val"], each).side(step) for step in range(60)]
+        for each in (config, override(config, {"augment.largest_for": 20}))
+    )
+    assert ending == plain[:40] + [96] * 20 != plain
 
 
 def test_shapes_fill_their_boxes_as_their_class_should(shapes):

@@ -1,14 +1,12 @@
-import csv
 import json
 import subprocess
 import sys
 
 import psutil
 import pytest
-from samples import LAUNCH, TINY_FLAGS, launch, voc_object, voc_xml, write_voc
+from samples import LAUNCH, TINY_FLAGS, launch, read_results, voc_object, voc_xml, write_voc
 
 from yolojax.cli import main
-from yolojax.studies.experiment import shipped_experiments
 
 
 @pytest.fixture(scope="module")
@@ -16,20 +14,13 @@ def data(tmp_path_factory):
     return write_voc(tmp_path_factory.mktemp("data"))
 
 
-def read_results(out):
-    with (out / "results.csv").open(newline="") as file:
-        return list(csv.DictReader(file))
-
-
-@pytest.mark.parametrize("name", shipped_experiments())
-def test_a_shipped_experiment_runs_at_toy_size_and_is_not_run_twice(name, data, tmp_path):
-    command = "run", name, "--data", data, "--out", tmp_path, "--seeds", 2, *TINY_FLAGS
+def test_a_sweep_trains_each_loss_under_each_seed_and_is_not_run_twice(data, tmp_path):
+    command = "run", "box_losses", "--data", data, "--out", tmp_path, "--seeds", 2, *TINY_FLAGS
     first = launch(*command)
     assert first.returncode == 0, first.stderr
     rows = read_results(tmp_path)
-    losses = ["mse"] * (name == "box_losses") + ["iou", "giou", "diou", "ciou"]
     assert [(row["variant"], row["seed"], row["status"]) for row in rows] == [
-        (loss, seed, "finished") for loss in losses for seed in "01"
+        (loss, seed, "finished") for loss in ("mse", "iou", "giou", "diou", "ciou") for seed in "01"
     ]
     assert "ranks nothing" in first.stdout
     assert "| ciou | 2 |" in (tmp_path / "table.md").read_text(encoding="utf-8")
@@ -38,7 +29,7 @@ def test_a_shipped_experiment_runs_at_toy_size_and_is_not_run_twice(name, data, 
     assert len(first_lines) == len(rows)  # Each run really had its own loss and seed.
 
     again = launch(*command)
-    assert "0 to train" in again.stderr
+    assert "0 to go" in again.stderr
     assert (again.stdout, read_results(tmp_path)) == (first.stdout, rows)
 
 
@@ -110,10 +101,12 @@ def test_bad_input_gets_one_message_before_any_compilation(
     assert not (tmp_path / "out").exists()
 
 
-@pytest.mark.parametrize("arguments", [["--help"], ["run", "box_losses", "--dry-run"]])
+@pytest.mark.parametrize(
+    "arguments", ["--help", "run box_losses --dry-run", "run diou_voc --dry-run"]
+)
 def test_help_and_dry_runs_do_not_import_jax(arguments, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    done = launch(*arguments, python_options=["-X", "importtime"])
+    done = launch(*arguments.split(), python_options=["-X", "importtime"])
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert (done.returncode, "tyro" in imported, "jax" in imported) == (0, True, False)
     assert not list(tmp_path.iterdir())

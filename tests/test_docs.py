@@ -7,7 +7,7 @@ from samples import TINY_FLAGS, launch, write_voc
 
 from yolojax.loss_names import SHIPPED
 from yolojax.losses.loading import load_loss
-from yolojax.studies.experiment import load_experiment
+from yolojax.studies.experiment_files import load_experiment
 from yolojax.studies.plan import plan
 
 ROOT = Path(__file__).parents[1]

@@ -12,6 +12,7 @@ from yolojax.config import ModelConfig, override
 from yolojax.models.architecture import Architecture, Backbone
 from yolojax.models.initial_weights import initial_variables
 from yolojax.models.layers import ConvUnit, darknet_conv
+from yolojax.models.operations import count_backbone, count_network
 from yolojax.models.tracing import trace
 from yolojax.models.yolov3 import YOLOv3
 
@@ -30,13 +31,30 @@ def test_the_default_network_is_the_papers_size(classes, parameters):
     assert jax.eval_shape(model.apply, shapes, images).shape == (1, 10_647, 5 + classes)
 
 
+@pytest.mark.parametrize(("side", "billions"), [(320, 38.97), (416, 65.86), (608, 140.69)])
+def test_yolov3_takes_the_published_operations(side, billions):
+    assert round(count_network(Architecture(80)).forward(side) / 1e9, 2) == billions
+
+
 def test_darknet_19_takes_the_papers_operations():
-    model = YOLOv3(Architecture(1, Backbone("darknet19")))
-    backbone = trace(model).shapes["params"]["backbone"]
-    strides = {name: 1 if name == "stem" else 2 ** int(name[5]) for name in backbone}
-    products = sum(backbone[n]["conv"]["kernel"].size * (256 // s) ** 2 for n, s in strides.items())
-    classifier = 1024 * 1000 * 8**2
-    assert 2 * (products + classifier) == pytest.approx(7.29e9, abs=1e7)
+    operations, channels = count_backbone(Backbone("darknet19"))
+    classifier = channels * 1000 * 8**2  # Darknet's comes before the pooling.
+    assert operations.forward(256) + 2 * classifier == pytest.approx(7.29e9, abs=1e7)
+
+
+@pytest.mark.parametrize(
+    ("backbone", "head"),
+    [("resnet18", "tiny"), ("resnet50", "spp"), ("darknet19", "one_scale"), ("tiny", "tiny")],
+)
+def test_the_operations_are_those_of_the_convolutions_that_jax_runs(backbone, head):
+    model = network(3, override(TINY, {"model.backbone": backbone, "model.head": head}).model)
+    program = jax.make_jaxpr(model.apply)(trace(model).shapes, np.zeros((1, 64, 64, 3), np.float32))
+    products = sum(
+        step.outvars[0].aval.size * np.prod(step.invars[1].aval.shape[:-1])
+        for step in program.eqns
+        if step.primitive.name in ("conv_general_dilated", "dot_general")
+    )
+    assert count_network(model.architecture).forward(64) == 2 * products
 
 
 @pytest.mark.parametrize("stride", [1, 2])

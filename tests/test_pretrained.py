@@ -9,14 +9,13 @@ import pytest
 from flax.traverse_util import flatten_dict
 from numpy.testing import assert_allclose, assert_array_equal
 from references import seeded
-from safetensors.numpy import save_file
-from samples import REFERENCES, TINY, network, write_voc
+from samples import REFERENCES, TINY, network, write_darknet, write_timm, write_voc
 
 from yolojax.config import override
 from yolojax.errors import InputError
 from yolojax.models import pretrained_files
 from yolojax.models.architecture import RESNETS, Architecture, Backbone
-from yolojax.models.darknet.weights import layout, write_weights
+from yolojax.models.darknet.weights import layout
 from yolojax.models.initial_weights import initial_variables
 from yolojax.models.variables import merge
 from yolojax.models.yolov3 import YOLOv3
@@ -33,13 +32,6 @@ def start_from(file, classes=2, **model):
     changes = {f"model.{name}": value for name, value in {"pretrained": str(file), **model}.items()}
     names = list(map(str, range(classes))) if isinstance(classes, int) else classes
     return starting_point(override(TINY, changes).model, names)
-
-
-def write_timm(folder, name, edit=lambda tensors: tensors):
-    shapes = json.loads(TIMM[f"{name}/shapes"].item())
-    tensors = {key: np.asarray(seeded.tensor(key, shape)) for key, shape in shapes.items()}
-    save_file(edit(tensors), folder / "model.safetensors")
-    return folder / "model.safetensors"
 
 
 def last_stage(start, images):
@@ -113,14 +105,6 @@ def test_a_pickle_or_a_missing_file_never_goes_to_the_hub(name, complaint, monke
     monkeypatch.delattr(pretrained_files, "_download")
     with pytest.raises(InputError, match=complaint):
         start_from(name)
-
-
-def write_darknet(file, model, numbers=None):
-    variables = initial_variables(model, 5)
-    with file.open("wb") as stream:
-        write_weights(stream, model, variables)
-        stream.truncate(numbers and 20 + 4 * numbers)
-    return flatten_dict(variables)
 
 
 def assert_holds(start, saved, wanted):

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from samples import TINY, pretend_to_run, write_voc, write_yolo
+from samples import TINY, pretend_to_run, tables_in, write_voc, write_yolo
 
 from yolojax.cli import main
 from yolojax.config import override
@@ -22,7 +22,6 @@ from yolojax.reports.report import make_report
 from yolojax.studies import Experiment, load_results
 from yolojax.studies.comparison import compare, summarise_comparison
 from yolojax.studies.results import open_results
-from yolojax.studies.sweep import tables_of
 from yolojax.studies.table_formats import as_latex
 from yolojax.studies.tables import Summary
 
@@ -56,14 +55,17 @@ def sweep(experiment, tmp_path, pets):
 def test_runs_are_paired_by_seed_and_a_diverged_one_counts(experiment, tmp_path):
     outcomes = [0.40, 0.41, 0.41, 0.50, 0.511, "diverged", 0.60, 0.609, 0.61]
     folder = pretend_to_run(experiment, tmp_path, outcomes)
-    _, rows, notes = tables_of(folder)[1]
+    _, rows, notes = tables_in(folder)["intervals"]
     assert rows[0][:4] == ["giou", "+0.010", "+0.006 to +0.014", "better"]
     assert (rows[1][1], rows[1][3], "diverged" in notes[0]) == ("-0.160", "unresolved", True)
     assert summarise_comparison(compare(folder.runs(), "giou")).rows[0][3] == "worse"
 
     later = replace(experiment, axes={"loss": ["mse", "diou"]}, seeds=1, baseline="giou")
     pretend_to_run(later.overridden({"seed": 1}), tmp_path, [0.9, "failed"])
-    assert [row[1:4] for row in tables_of(folder)[1].rows[2:]] == [["+0.389", "-", "-"], ["-"] * 3]
+    assert [row[1:4] for row in tables_in(folder)["intervals"].rows[2:]] == [
+        ["+0.389", "-", "-"],
+        ["-"] * 3,
+    ]
     with pytest.raises(InputError, match="'goiu' is no variant"):
         pretend_to_run(replace(later, baseline="goiu"), tmp_path, [])
 
@@ -72,8 +74,8 @@ def test_only_like_is_compared_with_like_and_small_gaps_keep_their_digits(experi
     other = str(write_voc(tmp_path / "other", val=3))
     axes = {"data": [experiment.base.data, other], "protocol": ["coco", "voc07"], "size": [32, 64]}
     outcomes = [score for gap in (3e-4, 3.2e-4, 2.8e-4) for score in (0.5, 0.5 + gap, *[0.9] * 6)]
-    _, rows, notes = tables_of(pretend_to_run(replace(experiment, axes=axes), tmp_path, outcomes))[
-        1
+    _, rows, notes = tables_in(pretend_to_run(replace(experiment, axes=axes), tmp_path, outcomes))[
+        "intervals"
     ]
     assert [row[1:4] for row in rows] == [["+0.0003", "+0.0002 to +0.0004", "better"]] + [
         ["-"] * 3

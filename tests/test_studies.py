@@ -11,7 +11,7 @@ from yolojax.errors import InputError
 from yolojax.studies import Experiment
 from yolojax.studies.curves import draw_curves
 from yolojax.studies.diagnostics import draw_diagnostics
-from yolojax.studies.experiment import load_experiment
+from yolojax.studies.experiment_files import load_experiment
 from yolojax.studies.hardware import Machine, share_out
 from yolojax.studies.plan import plan
 from yolojax.studies.results import as_records

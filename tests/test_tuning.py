@@ -4,13 +4,12 @@ import re
 from dataclasses import replace
 
 import pytest
-from samples import TINY, TINY_FLAGS, launch, pretend_stage, write_voc
+from samples import TINY, TINY_FLAGS, launch, pretend_stage, tables_in, write_voc
 
 from yolojax.config import override
 from yolojax.errors import InputError
 from yolojax.studies import Experiment, load_results
 from yolojax.studies.stages import stages
-from yolojax.studies.sweep import tables_of
 from yolojax.studies.sweep_folder import SweepFolder
 
 
@@ -34,14 +33,18 @@ def test_each_variant_gets_its_best_mean_and_the_table_marks_an_edge(experiment,
     assert tuned(experiment, folder, [*trials[:-1], "failed"], None) == []
     (planned,) = tuned(experiment, folder, trials, [0.5] * 4)
     assert [run.config.objective.box_weight for run in planned] == [5, 25, 5, 25]
-    assert [row[-1] for row in tables_of(folder)[0].rows] == ["5", "25 (edge)"]
+    assert [row[-1] for row in tables_in(folder)["scores"].rows] == ["5", "25 (edge)"]
 
     later = replace(experiment, axes={"loss": ["mse"]})
     assert {
         run.config.seed for run in next(stages(later.overridden({"seed": 7}), folder)).planned
     } == {0, 1}
     tuned(later, folder, [0.2] * 6, [0.5] * 2)
-    assert [row[-1] for row in tables_of(folder)[0].rows] == ["5", "25 (edge)", "1 (undecided)"]
+    assert [row[-1] for row in tables_in(folder)["scores"].rows] == [
+        "5",
+        "25 (edge)",
+        "1 (undecided)",
+    ]
     for other in (
         replace(later, weights=[1, 5]),
         replace(later, tuning_seeds=1),

@@ -17,11 +17,13 @@ from yolojax.errors import InputError, suggest
 
 ORIGINAL = ("iou", "giou", "diou", "ciou")
 """The four that the DIoU paper compares."""
+DARKNETS = ("iou_gdarknet", "giou_gdarknet", *(f"{base}_ddarknet" for base in ORIGINAL))
+"""Those four as the GIoU and DIoU papers' code differentiates them."""
 BASES = (*ORIGINAL, "eiou", "siou")
 SHIPPED = (
     *("mse", *BASES, "ciou_gated", "ciou_rescaled", "l1", "smooth_l1", "nwd", "focal_eiou"),
     *("shape_iou", "mpdiou", "piou_v1", "piou_v2", "wiou_v1", "wiou_v2", "wiou_v3"),
-    *("iou_gdarknet", "giou_gdarknet", *(f"{base}_ddarknet" for base in ORIGINAL)),
+    *DARKNETS,
     *(f"alpha_{base}" for base in ORIGINAL),
     *(f"{family}_{base}" for family in ("inner", "focaler") for base in BASES),
 )

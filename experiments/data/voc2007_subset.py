@@ -24,7 +24,8 @@ def shrink(voc: Path, out: Path, name: str) -> None:
     labels = ElementTree.parse(voc / f"Annotations/{name}.xml")
     for side in labels.findall("size/*") + labels.findall(".//bndbox/*"):
         if side.tag != "depth":
-            side.text = str(max(1, round(float(side.text or 0) * scale)))
+            first = int(side.tag.endswith("min"))  # Pixels count from 1.
+            side.text = str(round((float(side.text or 0) - first) * scale) + first)
     labels.write(out / f"Annotations/{name}.xml")
 
 

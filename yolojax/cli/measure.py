@@ -4,6 +4,7 @@ from pathlib import Path
 
 from yolojax import process
 from yolojax.cli import console
+from yolojax.errors import InputError
 from yolojax.studies.measurement import Measurement
 
 
@@ -16,6 +17,8 @@ def measure(
     *,
     dry_run: bool,
 ) -> None:
+    if "data" in measurement.settings and not models:
+        raise InputError("Only trained networks are scored on --data. Name them with --models.")
     process.tune_for_jax()
     from yolojax.measuring.classifiers import classifiers
     from yolojax.measuring.detectors import detectors

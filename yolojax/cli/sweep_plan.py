@@ -24,7 +24,7 @@ def dry_run(experiment: Experiment, folder: SweepFolder) -> None:
     if (paper := paper_without_data(experiment)) and not experiment.weights:
         planned = outline(experiment, paper.classes)
         _list_runs(planned, planned)
-        console.say(f"No data or weights were checked. Name {paper.data} with --data.")
+        console.say(f"No data or weights were checked. With --data, name {paper.data}.")
         return
     for stage in stages(experiment, folder):
         _list_runs(stage.planned, announce(stage))

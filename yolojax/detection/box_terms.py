@@ -13,7 +13,7 @@ from yolojax.boxes.distances import darknet_loss
 from yolojax.detection.coding import Coding, encode
 from yolojax.detection.slots import Slots
 from yolojax.geometry import corners
-from yolojax.loss_names import ORIGINAL
+from yolojax.loss_names import DARKNETS, ORIGINAL
 from yolojax.losses.loading import INITIAL_MEAN, PairLoss, load_loss
 
 BatchMean = Callable[[Array], Array]
@@ -52,9 +52,10 @@ class BoxTerm(NamedTuple):
 
 
 def box_term(loss: PairLoss) -> BoxTerm:
-    """Within the usual five, the choice is a run-time argument: they share one compiled step."""
-    if not loss.spec.file and loss.spec.name in _USUAL:
-        return BoxTerm(Partial(_usual_loss, np.int32(_USUAL.index(loss.spec.name))))
+    """Within a group, the choice is a run-time argument: its losses share one compiled step."""
+    for names, one_of in _GROUPS.items():
+        if not loss.spec.file and loss.spec.name in names:
+            return BoxTerm(Partial(one_of, np.int32(names.index(loss.spec.name))))
     if loss.update_rate is None:
         return BoxTerm(Partial(_pair_loss, loss.call))
     update = Partial(_follow_mean, np.float32(loss.update_rate))
@@ -77,9 +78,15 @@ def _coordinate_loss(positives: Positives, state: PyTree) -> Float[Array, "*rows
     return darknet_loss(positives.raw, *wanted, share, has_sigmoid=centres == "sigmoid")
 
 
-_USUAL = ("mse", *ORIGINAL)
+def _one_of(names: tuple[str, ...]) -> Callable[[Array, Positives, PyTree], Array]:
+    def loss(index: Array, positives: Positives, state: PyTree) -> Array:
+        branches = [
+            _coordinate_loss if name == "mse" else Partial(_pair_loss, load_loss(name).call)
+            for name in names
+        ]
+        return jax.lax.switch(index, branches, positives, state)
+
+    return loss
 
 
-def _usual_loss(index: Array, positives: Positives, state: PyTree) -> Array:
-    overlaps = (Partial(_pair_loss, load_loss(name).call) for name in ORIGINAL)
-    return jax.lax.switch(index, [_coordinate_loss, *overlaps], positives, state)
+_GROUPS = {names: _one_of(names) for names in (("mse", *ORIGINAL), DARKNETS)}

@@ -40,7 +40,7 @@ def classifiers(measurement: Measurement, files: Files) -> list[Subject]:
     for name in repeats(each.backbone.name for _, each in trained):
         raise InputError(f"Two of --models are a {name}. Measure them one at a time.")
     data, most = measurement.settings.get("data"), MOST_SCORED if measurement.is_reduced else None
-    folders = read_class_folders(Path(data), most) if data and trained else None
+    folders = read_class_folders(Path(data), most) if data else None
 
     by_name = {each.backbone.name: (file, each) for file, each in trained}
     subjects = []

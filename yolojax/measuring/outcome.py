@@ -12,7 +12,7 @@ from yolojax.measuring.subjects import Subject
 from yolojax.process import usable_cores
 from yolojax.studies.measurement import FORMATS, Measurement
 from yolojax.studies.table_formats import as_csv, as_latex, as_markdown
-from yolojax.studies.tables import Summary, side_by_side, those_that_apply
+from yolojax.studies.tables import Summary, reduced_note, side_by_side, those_that_apply
 from yolojax.training.provenance import software
 
 Record = Mapping[str, Any]
@@ -36,7 +36,7 @@ def tabulate(
     scored = {subject.images for subject in subjects} - {0}
     counts = " and ".join(f"{images:,}" for images in sorted(scored))
     notes = {
-        f"Reduced scale: this is not a reproduction of {measurement.table}.": measurement.is_reduced,
+        reduced_note(measurement.table): measurement.is_reduced,
         f"Times are the median forward pass of one image on {hardware()}, without NMS.": True,
         "A score needs trained weights (--models) and data (--data).": not all(
             subject.images for subject in subjects
@@ -60,7 +60,7 @@ def _text(values: Record, style: str = "") -> dict[str, str]:
 def draw_speeds(subjects: Sequence[Subject], records: Sequence[Record]) -> Figure | None:
     """The published times are another machine's, so they get a panel of their own."""
     score = "Top-1" if any("Top-1" in record for record in records) else "AP"
-    published = [
+    published: Sequence[Record] = [
         {**subject.published, "Network": subject.name, "Size": subject.size} for subject in subjects
     ]
     sides = {

@@ -5,7 +5,7 @@ They are plain functions of these blocks, so one definition serves Flax and the 
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, TypeVar
 
 Map = TypeVar("Map")
 """A feature map: an array, or only its shape."""
@@ -22,7 +22,7 @@ class Blocks(Generic[Map]):
     route: Callable[[], Callable[..., Map]]
     shortcut: Callable[..., Callable[[Map, Map], Map]]
 
-    def scaled(self, width: float) -> Self:
+    def scaled(self, width: float) -> "Blocks[Map]":
         def unit(channels: int, *shape: int, **options: Any) -> Callable[[Map], Map]:
             return self.unit(max(1, round(channels * width)), *shape, **options)
 

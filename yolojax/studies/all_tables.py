@@ -6,7 +6,7 @@ from yolojax.studies.comparison import Comparison, compare, summarise_comparison
 from yolojax.studies.paper_tables import paper_tables, standing
 from yolojax.studies.results import Results
 from yolojax.studies.statistics import Interval
-from yolojax.studies.tables import Summary, summarise
+from yolojax.studies.tables import Summary, reduced_note, summarise
 
 
 def tables_of(
@@ -27,8 +27,5 @@ def tables_of(
     # Any one table may be copied into a paper by itself.
     scale = [standing(paper, runs)] if paper else []
     if results.is_reduced:
-        original = (
-            f"a reproduction of {paper.table}" if paper else "the experiment as it is written"
-        )
-        scale = [f"Reduced scale: this is not {original}."]
+        scale = [reduced_note(paper.table if paper else None)]
     return {name: table._replace(notes=[*scale, *table.notes]) for name, table in tables.items()}

@@ -49,10 +49,23 @@ class Measurement:
             raise InputError("sizes is empty. Give the input's sides.")
         for size in self.sizes:
             override(Config(), {**self.settings, "size": size, "augment.sizes": ()})
+        if "auto" in self.backbones:
+            raise InputError("auto is no backbone to measure. Name one, such as darknet53.")
         for name in self.backbones:
             override(Config(), {"model.backbone": name})
 
     def overridden(self, changes: Changes) -> Self:
-        others = {name: value for name, value in changes.items() if name != "size"}
-        sizes = [changes["size"]] if "size" in changes else self.sizes
-        return replace(self, sizes=sizes, settings={**self.settings, **others})
+        """A size or a backbone takes the place of its own."""
+        others = dict(changes)
+        sizes = [others.pop("size")] if "size" in others else list(self.sizes)
+        backbones = self.backbones
+        if backbones and "model.backbone" in others:
+            backbones = [others.pop("model.backbone")]
+        return replace(
+            self,
+            sizes=sizes,
+            backbones=backbones,
+            # A backbone's published figures hold at the table's own size only.
+            published={} if backbones and sizes != list(self.sizes) else self.published,
+            settings={**self.settings, **others},
+        )

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from yolojax.config import Config
-from yolojax.loss_names import SHIPPED, parse_loss
+from yolojax.loss_names import DARKNETS, parse_loss
 from yolojax.metrics.scored import read_scored
 from yolojax.metrics.scoring import Scores, evaluate
 from yolojax.process import usable_cores
@@ -32,7 +32,8 @@ def standing(paper: Paper, runs: Sequence[Run]) -> str:
         for name in paper.departures(run.variant, run.folder.config(), run.folder.record()["data"])
     )
     if departures:
-        return f"Not a reproduction of {paper.table}, since these differ from its protocol: {', '.join(departures)}."
+        changed = ", ".join(departures)
+        return f"Not a reproduction of {paper.table}, since these differ from it: {changed}."
     if not any(run.variant in paper.protocols for run in begun):
         return f"Not a reproduction of {paper.table}: none of its rows has been run."
     added = dict.fromkeys(run.variant for run in runs if run.variant not in paper.protocols)
@@ -121,7 +122,7 @@ def _gradient(config: Config) -> str:
     name = parse_loss(config.loss).title
     if name == "mse":
         return "Darknet's"  # That is also the true gradient of the loss as it is defined here.
-    has_darknets_terms = name in SHIPPED and name.endswith("darknet")
+    has_darknets_terms = name in DARKNETS
     if config.objective.gradient == "darknet":
         return "Darknet's" if has_darknets_terms else "Darknet's decoding only"
     return "Darknet's loss only" if has_darknets_terms else "true"

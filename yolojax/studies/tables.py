@@ -108,6 +108,11 @@ def those_that_apply(notes: Mapping[str, object]) -> str:
     return " ".join(note for note, applies in notes.items() if applies)
 
 
+def reduced_note(table: str | None) -> str:
+    original = f"a reproduction of {table}" if table else "the experiment as it is written"
+    return f"Reduced scale: this is not {original}."
+
+
 def _rescorings(runs: Sequence[Run]) -> list[str]:
     alike: dict[tuple[str, ...], list[str]] = {}
     for run in (run for run in runs if run.result):
