@@ -17,7 +17,7 @@ from yolojax.training.loop import train
 FORMATS = Path(__file__).parent / "formats"
 
 # The finished run's AP50, and the loss that the version which stored the other went on to reach.
-STORED = {1: (1 / 42, 22.5425), 2: (0.03485577, 16.5975)}
+STORED = {1: (1 / 42, 22.5425), 2: (0.03485577, 16.5975), 3: (5 / 48, 16.9072)}
 
 
 @pytest.mark.parametrize("version", range(1, storage.FORMAT_VERSION + 1))
@@ -36,7 +36,9 @@ def test_a_stored_sweep_opens_and_its_interrupted_run_continues(version, tmp_pat
     write_report(sweep)
     assert sweep.csv_file.read_text().count(",finished,") == 2
     assert main(["report", "sweep"]) == 0
-    assert "No breakdown for iou:" in Path("sweep/report/report.html").read_text(encoding="utf-8")
+    page = Path("sweep/report/report.html").read_text(encoding="utf-8")
+    assert ("No breakdown for iou:" in page) == (version < 3)
+    assert ("follows the protocol of an example table" in page) == (version >= 3)
 
 
 def test_a_newer_format_is_refused(tmp_path):

@@ -12,7 +12,7 @@ from PIL import Image
 
 from yolojax.errors import InputError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 Record = dict[str, Any]
 Migrations = Mapping[int, Callable[[Record], Record]]
