@@ -6,9 +6,10 @@ import pytest
 from hypothesis import settings
 from samples import read, write_voc
 
+from yolojax.process import collect_less_often
+
+collect_less_often()
 os.environ["JAX_PLATFORMS"] = "cpu"  # For the commands that tests start, too.
-# JAX is imported by now, so only those commands see this. Their toy runs are mostly compilation.
-os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
 jax.config.update("jax_platforms", "cpu")
 jax.config.update("jax_num_cpu_devices", 4)
 jax.config.update("jax_numpy_rank_promotion", "raise")
@@ -21,6 +22,15 @@ settings.load_profile("seeded")
 def _own_caches(tmp_path_factory):
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
     os.environ["JAX_COMPILATION_CACHE_DIR"] = str(tmp_path_factory.mktemp("compiled"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _quick_commands():
+    """The commands' toy runs are mostly compilation. This process compiles as users' do."""
+    jax.jit(lambda: 0)()  # XLA reads its flags once.
+    os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
+    if jax.__version_info__[:2] == (0, 10):  # XLA aborts on a flag that it does not know.
+        os.environ["XLA_FLAGS"] = "--xla_cpu_use_fusion_emitters=false"
 
 
 @pytest.fixture(scope="session")

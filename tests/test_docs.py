@@ -31,6 +31,13 @@ def test_the_experiment_example_plans_six_variants_under_five_seeds(tmp_path):
     assert (len({run.variant for run in planned}), len(planned)) == (6, 30)
 
 
+def test_the_example_of_named_rows_trains_two_and_rescores_one(tmp_path):
+    page = (ROOT / "docs/experiments.md").read_text(encoding="utf-8")
+    (tmp_path / "rows.py").write_text(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[1])
+    planned = plan(load_experiment(str(tmp_path / "rows.py")))
+    assert [run.weights_of for run in planned[:3]] == [None, None, "plain/seed-0"]
+
+
 def test_the_guide_takes_a_ten_line_loss_to_a_table_against_ciou(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     page = (ROOT / "docs/own_loss.md").read_text(encoding="utf-8")

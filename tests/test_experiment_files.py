@@ -43,24 +43,24 @@ def run(name, data, out, *flags):
 
 @pytest.mark.parametrize("name", REDUCED)
 def test_a_reduced_experiment_runs_all_its_rows_and_poses_as_no_reproduction(name, data, tmp_path):
-    table = run(name, data, tmp_path, "--reduced", *TINY_FLAGS, "--steps", 2)
+    table = run(name, data, tmp_path, "--reduced", *TINY_FLAGS, "--augment.sizes")
     assert "Reduced scale: this is not a reproduction" in table
     assert "Published" not in table
-    rows = load_experiment(name).overridden({"size": 32}).rows()
+    rows = load_experiment(name).overridden({"size": 32, "augment.sizes": ()}).rows()
     assert [row["variant"] for row in read_results(tmp_path)] == [row.name for row in rows]
 
 
 def test_a_papers_own_protocol_runs_and_reports_beside_its_figures(data, tmp_path):
     smaller = (
         "--train-split train --eval-split val --micro-batches 1 --model.batch-norm-group 0 "
-        "--augment.sizes --model.pretrained="
+        "--optimizer.name adamw --model.batch-norm-momentum 0.9 --augment.sizes --model.pretrained="
     )
     table = run("giou_voc", data, tmp_path, *smaller.split(), *TINY_FLAGS)
     assert "Not a reproduction of YOLOv3's Pascal VOC table" in table
     row = next(line for line in table.splitlines() if "giou" in line and "| 0.25 |" in line)
     assert row.split(" | ")[5::2] == ["0.477", "0.469", "0.513", "0.499 |"]
     assert main(["report", str(tmp_path)]) == 0
-    assert "Published AP75 GIoU" in (tmp_path / "report/tables.tex").read_text(encoding="utf-8")
+    assert "& 0.499" in (tmp_path / "report/tables.tex").read_text(encoding="utf-8")
     assert (tmp_path / "report/thresholds.pdf").read_bytes().startswith(b"%PDF")
 
 

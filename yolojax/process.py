@@ -1,6 +1,7 @@
 """Settings of the operating-system process. Only commands and sweep workers change them."""
 
 import ctypes
+import gc
 import os
 import platform
 import signal
@@ -47,8 +48,14 @@ def leaving_accelerators_free() -> Iterator[None]:
         os.environ.update({} if before is None else {"JAX_PLATFORMS": before})
 
 
+def collect_less_often() -> None:
+    """Importing and tracing make millions of lasting objects, which each collection walks again."""
+    gc.set_threshold(20_000)
+
+
 def tune_for_jax() -> None:
     """Call before JAX is imported, which is when it reads the environment."""
+    collect_less_often()
     cache = platformdirs.user_cache_path("yolojax") / "compiled"
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.5")

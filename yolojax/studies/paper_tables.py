@@ -77,6 +77,8 @@ def paper_tables(
     ]
     if paper.has_gains and gains:
         note = f"Gains over {baseline}, relative to its score. They show nothing of the noise."
+        if paper.scores:
+            note += " The published ones are worked out from the published scores."
         tables["gains"] = Summary(["Variant", *columns.header], gains, [note])
     return tables
 
