@@ -104,9 +104,12 @@ def test_another_loss_joins_a_papers_table_on_its_terms(experiment, tmp_path):
         pretend_to_run(experiment.with_losses(["eiou"]).overridden({"steps": 7}), tmp_path, [0.1])
 
 
-def test_a_rescored_row_takes_the_weight_that_its_source_was_tuned_to(experiment, tmp_path):
-    variants = {"a": {"loss": "iou"}, "b": {"loss": "giou"}}
-    tuned = replace(experiment, variants=variants, weights=[1, 2], paper=None)
+def test_tuning_replaces_published_weights_and_a_rescored_row_follows_its_source(
+    experiment, tmp_path
+):
+    tuned = replace(experiment, weights=[1, 2])
+    with pytest.raises(InputError, match="'a' sets objective"):
+        next(stages(replace(tuned, paper=None), SweepFolder(tmp_path / "sweep")))
     to_come = stages(tuned, SweepFolder(tmp_path / "sweep"))
     pretend_stage(next(to_come), [0.3, 0.1, 0.1, 0.3])
     assert [(r.config.objective.box_weight, r.weights_of) for r in next(to_come).planned] == [

@@ -35,10 +35,15 @@ def stages(experiment: Experiment, folder: SweepFolder) -> Iterator[Stage]:
 
 def _trials(experiment: Experiment, folder: SweepFolder) -> Stage:
     """Every variant at every weight, scored on images that are held out of the training split."""
+    # A paper's rows are named for their losses, so their published weights may give way.
+    dropped = {WEIGHT} if experiment.paper else set()
     trial = Experiment(
         base=override(experiment.base, {"eval_split": TUNING, "seed": 0}),  # Whatever is reported.
         axes={**experiment.axes, WEIGHT: experiment.weights},
-        variants=experiment.variants,
+        variants={
+            name: {setting: value for setting, value in own.items() if setting not in dropped}
+            for name, own in experiment.variants.items()
+        },
         seeds=experiment.tuning_seeds,
         caption="These trials only choose the weights. Do not report their scores.",
     )
