@@ -26,7 +26,7 @@ experiment = Experiment(
         table="YOLOv3's COCO validation table in arXiv:1902.09630",
         data="COCO 2014, as experiments/data/coco_5k.py splits it",
         classes=80,
-        images=(None, 5_000),
+        images=(118_287, 5_000),
         columns=COLUMNS,
         scores={loss: dict(zip(COLUMNS, row, strict=True)) for loss, row in PUBLISHED.items()},
         has_gains=True,

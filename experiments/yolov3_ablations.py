@@ -35,7 +35,7 @@ experiment = Experiment(
         table="the design choices of arXiv:1804.02767",
         data="COCO 2014, as experiments/data/coco_5k.py splits it",
         classes=80,
-        images=(None, 5_000),
+        images=(118_287, 5_000),
     ),
     caption="The paper says only that linear offsets and focal loss each cost about two points, "
     "and that anchor offsets and two thresholds did poorly.",

@@ -8,25 +8,26 @@ from Darknet's site and PaddleDetection's README. It has not been run at full sc
 docs/papers.md.
 """
 
-from yolojax.config import override
 from yolojax.recipes import PAPERS_COCO
 from yolojax.studies import Experiment, Paper
 
 COLUMNS = ["AP", "AP50", "AP75", "APs", "APm", "APl"]
 
 experiment = Experiment(
-    base=override(PAPERS_COCO, {"loss": "mse"}),
-    axes={"size": [320, 416, 608]},
+    base=PAPERS_COCO,
+    axes={"loss": ["mse"], "size": [320, 416, 608]},
     paper=Paper(
         table="table 3 of arXiv:1804.02767",
         data="COCO 2014, as experiments/data/coco_5k.py splits it",
         classes=80,
-        images=(None, 5_000),
+        images=(118_287, 5_000),
         columns=COLUMNS,
         scores={
-            "size=320": {"AP": 0.282, "AP50": 0.515},
-            "size=416": {"AP": 0.310, "AP50": 0.553},
-            "size=608": dict(zip(COLUMNS, (0.330, 0.579, 0.344, 0.183, 0.354, 0.419), strict=True)),
+            "mse, size=320": {"AP": 0.282, "AP50": 0.515},
+            "mse, size=416": {"AP": 0.310, "AP50": 0.553},
+            "mse, size=608": dict(
+                zip(COLUMNS, (0.330, 0.579, 0.344, 0.183, 0.354, 0.419), strict=True)
+            ),
         },
     ),
     caption="The published figures are on test-dev, whose labels are not public; the protocol "

@@ -1,7 +1,7 @@
 """YOLOv3's latency and accuracy at three sizes, with their plot (arXiv:1804.02767).
 
     yolojax run yolov3_speed --data coco_5k --models yolov3.weights --names coco.names
-    yolojax run yolov3_speed --models runs/yolov3_coco-coco_5k/size=320/seed-0
+    yolojax run yolov3_speed --models runs/yolov3_coco-coco_5k/mse,size=320/seed-0
 
 Without --models it only times the network. docs/papers.md has the times on a CPU.
 """
@@ -19,10 +19,8 @@ experiment = Measurement(
         608: {"BFLOPs": 140.69, "ms": 51, "FPS": 20, "AP": 0.330, "AP50": 0.579},
     },
     images=5_000,
-    settings={
-        "eval_split": PAPERS_COCO.eval_split,
-        "nms.max_detections": PAPERS_COCO.nms.max_detections,
-    },
+    split=PAPERS_COCO.eval_split,
+    settings={"nms.max_detections": PAPERS_COCO.nms.max_detections},
     caption="The published times are a Titan X's, and the published scores are on test-dev. The "
     "official weights trained on most of val2017, so a score on that split is inflated.",
 )

@@ -82,10 +82,10 @@ def test_the_speed_table_scores_a_run_as_eval_does(tmp_path, monkeypatch, capsys
     model, flags = "sweep/iou/seed-0", ["--size", "96", "--nms.max-detections", "300"]
     assert main(["eval", model, "--json", *flags]) == 0
     wanted = json.loads(capsys.readouterr().out)["AP50"]
-    assert main(["run", "yolov3_speed", "--reduced", "--models", model, *flags]) == 0
-    (row,) = read_results(out := Path("runs/yolov3_speed-reduced"))
+    assert main(["run", "yolov3_speed", "--models", model, *flags]) == 0
+    (row,) = read_results(out := Path("runs/yolov3_speed"))
     assert float(row["AP50"]) == wanted > 0
-    assert "Reduced scale" in (out / "table.tex").read_text(encoding="utf-8")
+    assert "do not reproduce" in (out / "table.tex").read_text(encoding="utf-8")
     assert (out / "speed.pdf").read_bytes().startswith(b"%PDF")
 
 
@@ -95,7 +95,9 @@ def test_the_speed_table_scores_a_run_as_eval_does(tmp_path, monkeypatch, capsys
         ("yolov3_speed --seeds 2", "trains nothing"),
         ("yolov3_speed --steps 2", "no use for steps"),
         ("yolov3_speed --size 100", "multiple of 32"),
-        ("yolov3_backbones --cfg a.cfg", "Leave --cfg out"),
+        ("yolov3_backbones --cfg a.cfg --models a.weights", "Leave --cfg out"),
+        ("yolov3_speed --cfg a.cfg", "--models"),
+        ("yolov3_speed --protocol voc07", "--models"),
         ("yolov3_backbones --data somewhere", "--models"),
         ("yolov3_speed --data somewhere", "--models"),
         ("quickstart --models a.weights", "trains its own"),

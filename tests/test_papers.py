@@ -11,9 +11,9 @@ from yolojax.config import override
 from yolojax.errors import InputError
 from yolojax.metrics.scored import Scored, write_scored
 from yolojax.metrics.tables import Detections, GroundTruth
-from yolojax.recipes import SMALL
+from yolojax.recipes import DARKNET, SMALL
 from yolojax.studies import Experiment, Paper, Rescored, reduced
-from yolojax.studies.experiment_files import load_experiment
+from yolojax.studies.experiment_files import load_experiment, shipped_experiments
 from yolojax.studies.plan import plan
 from yolojax.studies.stages import stages
 from yolojax.studies.sweep_folder import SweepFolder
@@ -60,7 +60,7 @@ def test_published_figures_stand_beside_ours_and_an_unconfirmed_cell_is_blank(ex
         ["b", "+25.00%", "+16.45%", "+25.00%"],
         ["b again", "-5.00%", "", "-5.00%"],
     ]
-    assert r"25.00\%" in as_latex(tables["gains"])
+    assert r"$+25.00$\%" in as_latex(tables["gains"])
 
 
 def test_giou_columns_match_the_stored_detections_by_giou(experiment, tmp_path):
@@ -83,7 +83,7 @@ def test_giou_columns_match_the_stored_detections_by_giou(experiment, tmp_path):
     [
         ({"steps": 7, "seed": 4}, "steps"),
         ({"objective.gradient": "true"}, "objective.gradient"),
-        ({"train_split": "val", "eval_split": "train"}, "data"),
+        ({"train_split": "val", "eval_split": "train"}, "data, train_split, eval_split"),
     ],
 )
 def test_every_table_of_a_changed_protocol_says_what_differs(experiment, changes, named, tmp_path):
@@ -99,7 +99,7 @@ def test_another_loss_joins_a_papers_table_on_its_terms(experiment, tmp_path):
     _, rows, notes = tables_in(folder)["paper"]
     assert [row[0] for row in rows] == ["a", "b", "b again", "siou"]
     assert rows[-1][2:6] == ["Darknet's decoding only", "5", "0.300", ""]
-    assert notes[0] == "This follows the protocol of table 9. It does not have siou."
+    assert notes[0].endswith("protocol of table 9. These rows are not the paper's: siou.")
     with pytest.raises(InputError, match="steps"):
         pretend_to_run(experiment.with_losses(["eiou"]).overridden({"steps": 7}), tmp_path, [0.1])
 
@@ -112,7 +112,10 @@ def test_tuning_replaces_published_weights_and_a_rescored_row_follows_its_source
         next(stages(replace(tuned, paper=None), SweepFolder(tmp_path / "sweep")))
     to_come = stages(tuned, SweepFolder(tmp_path / "sweep"))
     pretend_stage(next(to_come), [0.3, 0.1, 0.1, 0.3])
-    assert [(r.config.objective.box_weight, r.weights_of) for r in next(to_come).planned] == [
+    reported = next(to_come)
+    rows = tables_in(pretend_stage(reported, [0.2] * 3))["paper"].rows
+    assert [row[3] for row in rows] == ["1 (edge)", "2 (edge)", "2 (edge)"]
+    assert [(r.config.objective.box_weight, r.weights_of) for r in reported.planned] == [
         (1, None),
         (2, None),
         (2, "b/seed-0"),
@@ -145,6 +148,7 @@ def test_a_reduced_table_says_so_and_shows_no_published_figure(experiment, tmp_p
         "Reduced scale: this is not a reproduction of table 9."
     }
     assert "Published" not in str(tables)
+    assert "not tuned" in tables["paper"].notes[1]
 
 
 def test_reducing_keeps_what_the_rows_compare_and_shrinks_pixels_alike():
@@ -159,8 +163,8 @@ def test_reducing_keeps_what_the_rows_compare_and_shrinks_pixels_alike():
     sizes = plan(replace(reduced(load_experiment("yolov3_coco")), seeds=1))
     assert [(run.config.size, run.weights_of) for run in sizes] == [
         (128, None),
-        (160, "size=128/seed-0"),
-        (224, "size=128/seed-0"),
+        (160, "mse,size=128/seed-0"),
+        (224, "mse,size=128/seed-0"),
     ]
 
 
@@ -172,3 +176,39 @@ def test_a_dry_run_states_the_papers_cost_without_its_data(capsys, tmp_path):
     areas = np.arange(320, 609, 32) ** 2 / 416**2
     operations = 4 * 64 * 3 * 65.43e9 * (49_800 * areas.mean() + 200 * areas.max())
     assert total == f"Training: 12,800,000 images and about {operations:.2g} FLOPs"
+
+
+def test_a_row_cannot_borrow_what_another_rows_name_stands_for(experiment, tmp_path):
+    alone = experiment.with_losses(["siou"])
+    pretend_to_run(alone.overridden({"nms.method": "soft"}), tmp_path, [0.3])
+    with pytest.raises(InputError, match=r"nms.method was soft"):
+        pretend_to_run(experiment, tmp_path, [0.2] * 3)
+
+    pretend_to_run(alone.overridden({"objective.box_weight": 3}), tmp_path / "other", [0.3])
+    folder = pretend_to_run(experiment.with_losses(["a"]), tmp_path / "other", [0.2])
+    assert [row[3] for row in tables_in(folder)["paper"].rows] == ["3", "1.25"]
+
+
+def test_an_edited_copy_of_a_papers_file_is_held_to_the_papers_protocol(tmp_path):
+    text = shipped_experiments()["diou_voc"].read_text(encoding="utf-8")
+    (tmp_path / "copy.py").write_text(text.replace('"size": 608', '"size": 416'), encoding="utf-8")
+    copy = load_experiment(str(tmp_path / "copy.py"))
+    name, config, _ = copy.rows()[0]
+    data = {"images": {"07+12": 16_551, "2007/test": 4_952}, "classes": range(20)}
+    assert copy.paper.departures(name, config, data) == ["size"]
+
+
+def test_reducing_renames_a_row_whose_size_or_length_it_changes():
+    full = Experiment(
+        base=DARKNET,
+        variants={"plain": {}, "long": {"steps": 100_000}},
+        rescored={"at 320": Rescored("long", {"size": 320})},
+        baseline="long",
+    )
+    small = reduced(full)
+    assert [(name, config.steps, config.size) for name, config, _ in small.rows()] == [
+        ("plain", 1200, 160),
+        (small.baseline, 2400, 160),
+        ("at 320, reduced to size=128", 2400, 128),
+    ]
+    assert small.baseline == "long, reduced to steps=2400"

@@ -17,8 +17,8 @@ def measure(
     *,
     dry_run: bool,
 ) -> None:
-    if "data" in measurement.settings and not models:
-        raise InputError("Only trained networks are scored on --data. Name them with --models.")
+    if not models and (cfg or names or "data" in measurement.settings):
+        raise InputError("--data, --cfg and --names are for trained networks. Give --models too.")
     process.tune_for_jax()
     from yolojax.measuring.classifiers import classifiers
     from yolojax.measuring.detectors import detectors
@@ -42,6 +42,6 @@ def measure(
         with console.counting(f"{subject.name}, {subject.size} px", subject.images) as on_progress:
             records.append(subject.measure(on_progress))
     table = tabulate(measurement, subjects, records)
-    folder.write(records, table, draw_speeds(subjects, records))
+    folder.write(records, table, draw_speeds(measurement, subjects, records))
     console.show_summary(table)
     console.say(f"Wrote the table into {folder.path}")

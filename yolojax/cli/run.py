@@ -78,6 +78,8 @@ class Run:
             self._refuse(_FOR_TRAINING, "trains nothing")
             loaded = reduced_measurement(loaded) if self.reduced else loaded
             measurement = loaded.overridden(given(self.overrides))
+            if measurement.settings != loaded.settings and not self.models:
+                raise InputError("Only trained networks are scored. Name them with --models.")
             measure(measurement, out, self.models, self.cfg, self.names, dry_run=self.dry_run)
             return 0
         return self._sweep(itertools.chain([first], to_come), folder)

@@ -6,8 +6,8 @@ from yolojax.cli import console
 from yolojax.studies.cost import cost_of
 from yolojax.studies.experiment import Experiment
 from yolojax.studies.plan import PlannedRun, outline, paper_without_data, plan
-from yolojax.studies.stages import Stage, stages
-from yolojax.studies.sweep_folder import SweepFolder
+from yolojax.studies.stages import Stage, stages, trials_of
+from yolojax.studies.sweep_folder import SweepFolder, choose_baseline
 
 
 def announce(stage: Stage) -> list[PlannedRun]:
@@ -21,8 +21,11 @@ def announce(stage: Stage) -> list[PlannedRun]:
 
 
 def dry_run(experiment: Experiment, folder: SweepFolder) -> None:
-    if (paper := paper_without_data(experiment)) and not experiment.weights:
+    if paper := paper_without_data(experiment):
+        choose_baseline(experiment.baseline, [row.name for row in experiment.rows()])
         planned = outline(experiment, paper.classes)
+        if experiment.weights:
+            print(f"Tuning: {cost_of(outline(trials_of(experiment), paper.classes))}")
         _list_runs(planned, planned)
         console.say(f"No data or weights were checked. With --data, name {paper.data}.")
         return

@@ -51,7 +51,7 @@ def _unscored(
 
 def _trained(measurement: Measurement, name: str, files: Files) -> Iterator[Subject]:
     changes = dict(measurement.settings)
-    wanted_split = changes.pop("eval_split", None)
+    wanted_split = changes.pop("eval_split", measurement.split if "data" in changes else None)
     own = {setting: value for setting, value in changes.items() if setting.startswith("nms.")}
     own["size"] = measurement.sizes[0]
     detector = load(Path(name), cfg=files.cfg, names=files.names, settings=own)

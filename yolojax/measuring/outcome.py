@@ -57,11 +57,15 @@ def _text(values: Record, style: str = "") -> dict[str, str]:
     return {name: format(values[name], style or FORMATS[name]) for name in known}
 
 
-def draw_speeds(subjects: Sequence[Subject], records: Sequence[Record]) -> Figure | None:
+def draw_speeds(
+    measurement: Measurement, subjects: Sequence[Subject], records: Sequence[Record]
+) -> Figure | None:
     """The published times are another machine's, so they get a panel of their own."""
     score = "Top-1" if any("Top-1" in record for record in records) else "AP"
     published: Sequence[Record] = [
-        {**subject.published, "Network": subject.name, "Size": subject.size} for subject in subjects
+        {**subject.published, "Network": subject.name, "Size": subject.size}
+        for subject in subjects
+        if subject.images == measurement.images  # A figure has no caption to say that data differ.
     ]
     sides = {
         title: points

@@ -17,6 +17,7 @@ from yolojax.studies.all_tables import tables_of
 from yolojax.studies.comparison import Comparison, compare
 from yolojax.studies.curves import draw_curves, logs_of
 from yolojax.studies.diagnostics import draw_diagnostics
+from yolojax.studies.paper_tables import standing
 from yolojax.studies.results import Results, as_records
 from yolojax.studies.statistics import Interval
 from yolojax.studies.sweep_folder import Run
@@ -66,10 +67,12 @@ def make_report(
             "ended or stored no detections."
         )
     if len(lacking) < len(thresholds):
+        # A figure has no caption to say that the protocols differ.
+        paper = None if results.is_reduced else results.paper
         drawn["thresholds"] = plots.draw_thresholds(
             thresholds,
             _paired_gaps(comparison, breakdowns),
-            results.paper.by_threshold if results.paper else {},
+            paper.by_threshold if paper and standing(paper, runs)[0] else {},
         )
         drawn["classes"], by_class["classes"] = plots.draw_groups(classes), _by_class(classes)
     if any(sizes.values()):

@@ -20,12 +20,15 @@ def tables_of(
     comparison = comparison or compare(runs, results.baseline)
     tables = {"scores": summarise(runs, results.caption, results.tuning)}
     if paper:
-        tables |= paper_tables(paper, runs, comparison.baseline, tables["scores"].notes)
+        tables |= paper_tables(
+            paper, runs, comparison.baseline, results.tuning, tables["scores"].notes
+        )
     if comparison.pairs:
         tables["intervals"] = summarise_comparison(comparison, over_images)
     tables |= further or {}
     # Any one table may be copied into a paper by itself.
-    scale = [standing(paper, runs)] if paper else []
+    scale = [standing(paper, runs)[1]] if paper else []
     if results.is_reduced:
         scale = [reduced_note(paper.table if paper else None)]
+        scale += [] if results.tuning else ["The box weights were not tuned at this scale."]
     return {name: table._replace(notes=[*scale, *table.notes]) for name, table in tables.items()}

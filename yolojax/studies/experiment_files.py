@@ -1,5 +1,6 @@
 """Find and load an experiment: one that ships with yolojax, or a user's file."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from yolojax.errors import InputError, suggest
@@ -27,4 +28,15 @@ def load_experiment(name: str) -> Experiment | Measurement:
     experiment = run_file(file).get("experiment")
     if not isinstance(experiment, Experiment | Measurement):
         raise InputError(f"{file} must set `experiment = Experiment(base=..., axes=...)`.")
+    if isinstance(experiment, Experiment) and name not in shipped:
+        return _held_to_the_shipped_protocol(experiment)
     return experiment
+
+
+def _held_to_the_shipped_protocol(own: Experiment) -> Experiment:
+    """An edited copy of a shipped file must not decide what that paper's protocol was."""
+    for shipped in map(load_experiment, shipped_experiments() if own.paper else ()):
+        paper = shipped.paper if isinstance(shipped, Experiment) else None
+        if own.paper and paper and paper.table == own.paper.table:
+            return replace(own, paper=replace(own.paper, protocols=paper.protocols))
+    return own

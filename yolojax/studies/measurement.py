@@ -34,6 +34,8 @@ class Measurement:
     """By backbone, or for YOLOv3 by size; then by column."""
     images: int
     """In the split that it is meant to be scored on."""
+    split: str | None = None
+    """That split's name, in data that the user names."""
     settings: Changes = field(default_factory=dict)
     """The data, and how detectors are scored on it."""
     caption: str = ""

@@ -12,8 +12,8 @@ from yolojax.metrics.scoring import HEADLINE_SCORES, PRECISIONS
 BY_GIOU = " GIoU"
 """After a score's name, it asks for matching by GIoU."""
 
-# A split may go by several names, so its images are counted. Micro-batches only save memory.
-_NO_DEPARTURE = ("seed", "train_split", "eval_split", "holdout", "holdout_seed", "micro_batches")
+# Micro-batches only save memory.
+_NO_DEPARTURE = ("seed", "holdout", "holdout_seed", "micro_batches")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,8 +23,8 @@ class Paper:
     data: str
     """The dataset that it needs, in words."""
     classes: int
-    images: tuple[int | None, int]
-    """In its training split, if that is known, and in its scored one."""
+    images: tuple[int, int]
+    """In its training split and in its scored one."""
     columns: Sequence[str] = HEADLINE_SCORES
     scores: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     """As fractions, by variant and column. A cell that no source confirms is left out."""
@@ -49,10 +49,8 @@ class Paper:
         own = protocol_of(config)
         found = [name for name, value in self.protocols[variant].items() if own[name] != value]
         counts = (data["images"][split] for split in (config.train_split, config.eval_split))
-        are_alike = (known in (None, n) for known, n in zip(self.images, counts, strict=True))
-        return (
-            found if all(are_alike) and len(data["classes"]) == self.classes else ["data", *found]
-        )
+        is_alike = (*counts, len(data["classes"])) == (*self.images, self.classes)
+        return found if is_alike else ["data", *found]
 
 
 def protocol_of(config: Config) -> dict[str, Any]:

@@ -4,16 +4,17 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-from yolojax.config import Config
-from yolojax.loss_names import DARKNETS, parse_loss
+from yolojax.loss_names import DARKNETS
 from yolojax.metrics.scored import read_scored
 from yolojax.metrics.scoring import Scores, evaluate
 from yolojax.process import usable_cores
 from yolojax.studies.paper import BY_GIOU, Paper
-from yolojax.studies.sweep_folder import Run
+from yolojax.studies.sweep_folder import Run, Tuning
 from yolojax.studies.tables import (
     Summary,
+    box_weight,
     by_variant,
+    has_darknets_decoding,
     mean_and_spread,
     mean_of_all,
     seed_count,
@@ -22,27 +23,26 @@ from yolojax.studies.tables import (
 )
 
 
-def standing(paper: Paper, runs: Sequence[Run]) -> str:
-    """Whether it is a reproduction, judged by what the runs recorded."""
-    begun = [run for run in runs if run.folder.record_file.exists()]
+def standing(paper: Paper, runs: Sequence[Run]) -> tuple[bool, str]:
+    """Whether it is a reproduction, judged by what the runs recorded; and that in words."""
+    own = [r for r in runs if r.variant in paper.protocols and r.folder.record_file.exists()]
     departures = dict.fromkeys(
         name
-        for run in begun
-        if run.variant in paper.protocols
+        for run in own
         for name in paper.departures(run.variant, run.folder.config(), run.folder.record()["data"])
     )
     if departures:
         changed = ", ".join(departures)
-        return f"Not a reproduction of {paper.table}, since these differ from it: {changed}."
-    if not any(run.variant in paper.protocols for run in begun):
-        return f"Not a reproduction of {paper.table}: none of its rows has been run."
+        return False, f"Not a reproduction of {paper.table}, since these differ from it: {changed}."
+    if not own:
+        return False, f"Not a reproduction of {paper.table}: none of its rows has been run."
     added = dict.fromkeys(run.variant for run in runs if run.variant not in paper.protocols)
-    others = f" It does not have {'; '.join(added)}." if added else ""
-    return f"This follows the protocol of {paper.table}.{others}"
+    others = f" These rows are not the paper's: {'; '.join(added)}." if added else ""
+    return True, f"This follows the protocol of {paper.table}.{others}"
 
 
 def paper_tables(
-    paper: Paper, runs: Sequence[Run], baseline: str, method: Sequence[str]
+    paper: Paper, runs: Sequence[Run], baseline: str, tuning: Tuning | None, method: Sequence[str]
 ) -> dict[str, Summary]:
     """`method` is the notes of the plain table of scores, which hold for these too."""
     variants = by_variant(runs)
@@ -50,7 +50,7 @@ def paper_tables(
     columns = side_by_side(paper.columns, paper.scores.values())
     rows = [
         [
-            *(variant, seed_count(own), *_gradient_and_weight(own)),
+            *(variant, seed_count(own), _gradient(own), box_weight(own, tuning)),
             *columns.row(
                 {column: mean_and_spread(values) for column, values in ours[variant].items()},
                 {column: _as_published(v) for column, v in paper.scores.get(variant, {}).items()},
@@ -114,17 +114,12 @@ def _as_published(score: float) -> str:
     return f"{score:.4f}".removesuffix("0")
 
 
-def _gradient_and_weight(runs: Sequence[Run]) -> tuple[str, str]:
+def _gradient(runs: Sequence[Run]) -> str:
     for config in (run.folder.config() for run in runs if run.result):
-        return _gradient(config), f"{config.objective.box_weight:g}"
-    return "-", "-"
-
-
-def _gradient(config: Config) -> str:
-    name = parse_loss(config.loss).title
-    if name == "mse":
-        return "Darknet's"  # That is also the true gradient of the loss as it is defined here.
-    has_darknets_terms = name in DARKNETS
-    if config.objective.gradient == "darknet":
-        return "Darknet's" if has_darknets_terms else "Darknet's decoding only"
-    return "Darknet's loss only" if has_darknets_terms else "true"
+        if config.loss == "mse":
+            return "true, as Darknet's"
+        has_darknets_terms = config.loss in DARKNETS
+        if has_darknets_decoding(config):
+            return "Darknet's" if has_darknets_terms else "Darknet's decoding only"
+        return "Darknet's loss only" if has_darknets_terms else "true"
+    return "-"

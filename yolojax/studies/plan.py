@@ -14,7 +14,7 @@ from yolojax.loss_names import LossSpec, parse_loss
 from yolojax.studies.experiment import Experiment
 from yolojax.studies.paper import Paper
 from yolojax.studies.parcels import pack
-from yolojax.training.kinship import training_key
+from yolojax.training.kinship import weights_key
 from yolojax.training.starting_files import file_digests
 
 _MAX_FOLDER_NAME = 80
@@ -100,10 +100,10 @@ def _under_every_seed(experiment: Experiment, firsts: Sequence[PlannedRun]) -> l
 
 def sharing_weights(runs: Iterable[PlannedRun]) -> list[PlannedRun]:
     """Of the runs that differ only in their scoring, the first trains for all."""
-    firsts: dict[tuple[str, ...], PlannedRun] = {}
+    firsts: dict[str, PlannedRun] = {}
     linked = []
     for run in runs:
-        key = training_key(run.config), run.dataset.fingerprint, str(run.digests)
+        key = weights_key(run.config, run.dataset.fingerprint, run.digests)
         first = firsts.setdefault(key, run)
         linked.append(replace(run, weights_of=None if first is run else first.folder))
     return linked

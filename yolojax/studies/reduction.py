@@ -10,7 +10,7 @@ from yolojax.models.architecture import Architecture
 from yolojax.recipes import DARKNET, SMALL
 from yolojax.studies.experiment import Experiment
 from yolojax.studies.measurement import Measurement
-from yolojax.studies.variants import Changes, Rescored
+from yolojax.studies.variants import Changes, Rescored, all_rows
 
 MOST_SCORED = 256
 """Of a classifier's images."""
@@ -36,22 +36,32 @@ def reduced(experiment: Experiment) -> Experiment:
     }
 
     def shrunk(own: Changes) -> dict[str, Any]:
-        is_small = base.size <= SMALL.size
-        return {k: v if is_small else _shrunk(k, v, base) for k, v in own.items()}
+        return {setting: _shrunk(setting, value, base) for setting, value in own.items()}
+
+    def named(name: str, own: Changes) -> str:
+        """A name that stood for a size or a length must not mislead."""
+        new = shrunk({setting: own[setting] for setting in ("size", "steps") if setting in own})
+        return ", ".join([name, *(f"reduced to {k}={v}" for k, v in new.items() if v != own[k])])
 
     axes = {k: [shrunk({k: each})[k] for each in values] for k, values in experiment.axes.items()}
-    variants = {name: shrunk(own) for name, own in experiment.variants.items()}
-    rescored = {name: Rescored(of, shrunk(own)) for name, (of, own) in experiment.rescored.items()}
-    own_sizes = [*variants.values(), *(each.changes for each in rescored.values())]
+    variants = {named(name, own): shrunk(own) for name, own in experiment.variants.items()}
+    own_sizes = [*variants.values(), *(shrunk(own) for _, own in experiment.rescored.values())]
     sizes = {*axes.get("size", ()), *(own["size"] for own in own_sizes if "size" in own)}
     if sizes and base.augment.sizes:  # One training still serves every test size.
         changes["augment.sizes"] = sorted({*sizes, changes["size"]})
+    small = override(SMALL, changes | shrunk({"anchors": base.anchors}))
+
+    rows = zip(experiment.rows(), all_rows(small, variants, axes, {}), strict=False)
+    names = {before.name: after.name for before, after in rows}
+    names |= {name: named(name, own) for name, (_, own) in experiment.rescored.items()}
+    rescored = experiment.rescored.items()
     return replace(
         experiment,
-        base=override(SMALL, changes | shrunk({"anchors": base.anchors})),
+        base=small,
         axes=axes,
         variants=variants,
-        rescored=rescored,
+        rescored={names[name]: Rescored(names[of], shrunk(own)) for name, (of, own) in rescored},
+        baseline=experiment.baseline and names.get(experiment.baseline, experiment.baseline),
         paper=paper and replace(paper, scores={}, by_threshold={}),
         caption="",
         is_reduced=True,
@@ -63,7 +73,7 @@ def reduced_measurement(measurement: Measurement) -> Measurement:
     return replace(
         measurement,
         sizes=sorted(set(map(_shrunk_side, measurement.sizes))),
-        settings={k: v for k, v in measurement.settings.items() if k != "eval_split"},
+        split=None,
         published={},
         is_reduced=True,
     )
@@ -74,6 +84,10 @@ def _shrunk_side(side: int) -> int:
 
 
 def _shrunk(setting: str, value: Any, base: Config) -> Any:
+    if setting == "steps":
+        return max(1, round(value * min(1, _STEPS / base.steps)))
+    if base.size <= SMALL.size:
+        return value
     if setting == "size":
         return _shrunk_side(value)
     if setting == "anchors" and value not in ("auto", "fit"):

@@ -24,7 +24,9 @@ def stages(experiment: Experiment, folder: SweepFolder) -> Iterator[Stage]:
     planned = plan(experiment)
     if experiment.weights:
         folder.require_compatible(experiment, planned, is_tuned=False)
-        trials = _trials(experiment, folder)
+        tuning = trials_of(experiment)
+        trials = Stage(tuning, plan(tuning), SweepFolder(folder.trials))
+        trials.folder.require_compatible(tuning, trials.planned)
         yield trials
         if trials.folder.remaining(trials.planned):
             return
@@ -33,11 +35,11 @@ def stages(experiment: Experiment, folder: SweepFolder) -> Iterator[Stage]:
     yield Stage(experiment, planned, folder)
 
 
-def _trials(experiment: Experiment, folder: SweepFolder) -> Stage:
+def trials_of(experiment: Experiment) -> Experiment:
     """Every variant at every weight, scored on images that are held out of the training split."""
     # A paper's rows are named for their losses, so their published weights may give way.
     dropped = {WEIGHT} if experiment.paper else set()
-    trial = Experiment(
+    return Experiment(
         base=override(experiment.base, {"eval_split": TUNING, "seed": 0}),  # Whatever is reported.
         axes={**experiment.axes, WEIGHT: experiment.weights},
         variants={
@@ -47,9 +49,6 @@ def _trials(experiment: Experiment, folder: SweepFolder) -> Stage:
         seeds=experiment.tuning_seeds,
         caption="These trials only choose the weights. Do not report their scores.",
     )
-    stage = Stage(trial, plan(trial), SweepFolder(folder.trials))
-    stage.folder.require_compatible(trial, stage.planned)
-    return stage
 
 
 def _with_best_weights(

@@ -1,11 +1,12 @@
 """What a sweep leaves on disk: an index of its runs, their folders, and the report."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from yolojax import storage
+from yolojax.config import settings
 from yolojax.errors import InputError, suggest
 from yolojax.loss_names import parse_loss
 from yolojax.studies.experiment import WEIGHT, Experiment
@@ -47,6 +48,17 @@ def choose_baseline(wanted: str | None, variants: Sequence[str]) -> str:
     if wanted is not None and wanted not in variants:
         raise InputError(f"The baseline {wanted!r} is no variant. {suggest(wanted, variants)}")
     return variants[0] if wanted is None else wanted
+
+
+def _require_base(experiment: Experiment, earlier: Run, names: Set[str]) -> None:
+    """What another row's name stands for is no freedom of this one's."""
+    then, base = settings(earlier.folder.config()), settings(experiment.base)
+    shown = {WEIGHT} if experiment.paper else set()  # A paper's table has each row's weight.
+    for name in sorted(name for name in names - shown if then[name] != base[name]):
+        raise InputError(
+            f"{earlier.folder.path} holds a run whose {name} was {then[name]}, and not "
+            f"{base[name]}. Restore that, or use another --out."
+        )
 
 
 @dataclass(frozen=True)
@@ -145,7 +157,9 @@ class SweepFolder:
             else:
                 peer = by_data.get(earlier.folder.fingerprint(), planned[0])
                 free = {"seed", *experiment.axes, *([WEIGHT] if experiment.weights else [])}
-                free |= {*peer.own_settings, *own_settings.get(earlier.variant, ())}
+                free |= set(own_settings.get(earlier.variant, ()))
+                _require_base(experiment, earlier, peer.own_settings - free)
+                free |= peer.own_settings
             earlier.folder.require_same(peer.config, peer.dataset, peer.digests, free)
         self._require_same_losses(planned, earlier_runs)
         kept = (run.variant for run in earlier_runs)

@@ -11,7 +11,7 @@ from yolojax.config import Config
 from yolojax.data.sources import HELD_OUT
 from yolojax.metrics.scoring import HEADLINE_SCORES
 from yolojax.studies.sweep_folder import Run, Tuning
-from yolojax.training.kinship import training_key
+from yolojax.training.kinship import weights_key
 
 
 class Summary(NamedTuple):
@@ -62,7 +62,7 @@ def summarise(runs: Sequence[Run], caption: str, tuning: Tuning | None = None) -
     ]
     if tuning:
         header.append("Box weight")
-        rows = [[*row, _chosen(variants[row[0]], tuning)] for row in rows]
+        rows = [[*row, box_weight(variants[row[0]], tuning)] for row in rows]
         grid = ", ".join(f"{each:g}" for each in tuning.weights)
         notes[0] += (
             f" Each weight is the best of {grid} on images held out of the training split. "
@@ -73,15 +73,17 @@ def summarise(runs: Sequence[Run], caption: str, tuning: Tuning | None = None) -
     return Summary(header, rows, notes)
 
 
-def _chosen(runs: Sequence[Run], tuning: Tuning) -> str:
+def box_weight(runs: Sequence[Run], tuning: Tuning | None) -> str:
     for weight in (run.folder.config().objective.box_weight for run in runs if run.result):
+        if tuning is None:
+            return f"{weight:g}"
         if runs[0].variant in tuning.undecided:
             return f"{weight:g} (undecided)"
         return f"{weight:g}{' (edge)' * (weight in (tuning.weights[0], tuning.weights[-1]))}"
     return "-"
 
 
-def _has_darknets_decoding(config: Config) -> bool:
+def has_darknets_decoding(config: Config) -> bool:
     return config.objective.gradient == "darknet" and config.loss != "mse"  # That decodes no box.
 
 
@@ -114,10 +116,10 @@ def reduced_note(table: str | None) -> str:
 
 
 def _rescorings(runs: Sequence[Run]) -> list[str]:
-    alike: dict[tuple[str, ...], list[str]] = {}
+    alike: dict[str, list[str]] = {}
     for run in (run for run in runs if run.result):
-        files = str(run.folder.record()["files"])
-        key = training_key(run.folder.config()), run.folder.fingerprint(), files
+        folder = run.folder
+        key = weights_key(folder.config(), folder.fingerprint(), folder.record()["files"])
         alike.setdefault(key, []).append(run.variant)
     groups = (names for names in alike.values() if len(names) > 1)
     return [f"These differ only in scoring: {'; '.join(names)}." for names in groups]
@@ -134,7 +136,7 @@ def _notes(runs: Sequence[Run], caption: str) -> list[str]:
     launches = [launch for record in records for launch in record["launches"]]
     software = {(each["source_sha256"], each["libraries"]["jax"]) for each in launches}
     darknets = dict.fromkeys(
-        run.variant for run in runs if run.result and _has_darknets_decoding(run.folder.config())
+        run.variant for run in runs if run.result and has_darknets_decoding(run.folder.config())
     )
     whose = "every row" if len(darknets) == len(by_variant(runs)) else "; ".join(darknets)
     notes = {

@@ -1,6 +1,7 @@
 """Which work two runs on one dataset have in common. Importing this does not import JAX."""
 
 import json
+from collections.abc import Mapping
 
 from yolojax.config import Config, decisive_settings
 
@@ -25,6 +26,11 @@ def training_key(config: Config) -> str:
     """Equal for runs that train the same weights, and may differ in how they are scored."""
     free = scoring_settings(config)
     return json.dumps({k: v for k, v in decisive_settings(config).items() if k not in free})
+
+
+def weights_key(config: Config, fingerprint: str, digests: Mapping[str, str]) -> str:
+    """Likewise, for runs whose data and files may differ too."""
+    return json.dumps([training_key(config), fingerprint, digests], sort_keys=True)
 
 
 def input_key(config: Config) -> str:
