@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: quickstart test lint check
+.PHONY: quickstart test test-numerics lint check
 
 quickstart: .venv/.runtime
 	$(BIN)/python launch.py run quickstart
@@ -9,13 +9,17 @@ quickstart: .venv/.runtime
 test: .venv/.dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
+test-numerics: .venv/.dev
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --optimised \
+		tests/test_boxes.py tests/test_losses.py tests/test_objective.py tests/test_suppression.py
+
 lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-check: lint test
+check: lint test test-numerics
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -17,6 +17,22 @@ jax.config.update("jax_numpy_rank_promotion", "raise")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
+UNOPTIMISED = "jax_disable_most_optimizations"
+
+
+def pytest_addoption(parser):
+    parser.addoption("--optimised", action="store_true", help="compile exactly as users do")
+
+
+def pytest_configure(config):
+    """Toy runs are mostly compilation, and this about halves that."""
+    if config.getoption("--optimised"):
+        return
+    os.environ[UNOPTIMISED.upper()] = "1"
+    jax.config.update(UNOPTIMISED, True)
+    if jax.__version_info__[:2] == (0, 10):  # XLA aborts on a flag that it does not know.
+        os.environ["XLA_FLAGS"] = "--xla_cpu_use_fusion_emitters=false"
+
 
 @pytest.fixture(scope="session", autouse=True)
 def _own_caches(tmp_path_factory):
@@ -24,13 +40,13 @@ def _own_caches(tmp_path_factory):
     os.environ["JAX_COMPILATION_CACHE_DIR"] = str(tmp_path_factory.mktemp("compiled"))
 
 
-@pytest.fixture(scope="session", autouse=True)
-def _quick_commands():
-    """The commands' toy runs are mostly compilation. This process compiles as users' do."""
-    jax.jit(lambda: 0)()  # XLA reads its flags once.
-    os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
-    if jax.__version_info__[:2] == (0, 10):  # XLA aborts on a flag that it does not know.
-        os.environ["XLA_FLAGS"] = "--xla_cpu_use_fusion_emitters=false"
+@pytest.fixture
+def optimised():
+    """For a test that spends its time in compiled code."""
+    before = jax.config.values[UNOPTIMISED]
+    jax.config.update(UNOPTIMISED, False)
+    yield
+    jax.config.update(UNOPTIMISED, before)
 
 
 @pytest.fixture(scope="session")

@@ -45,7 +45,7 @@ def test_the_guide_takes_a_ten_line_loss_to_a_table_against_ciou(tmp_path, monke
     Path("mine.py").write_text(loss)
     smaller = {
         "simulate": ["--centres", "10"],
-        "run": [*TINY_FLAGS, "--data", write_voc(tmp_path / "data")],
+        "run": [*TINY_FLAGS, "--workers", 1, "--data", write_voc(tmp_path / "data")],
     }
     printed = {}
     for line in re.findall(r"^yolojax (.*)", page, re.MULTILINE):

@@ -167,6 +167,7 @@ def test_the_manuals_three_lines_run_and_an_array_is_like_its_file(
         load(run, settings={"model.width": 1})
 
 
+@pytest.mark.usefixtures("optimised")
 def test_a_real_detector_finds_what_opencv_does(shared, command, tmp_path):
     folder = shared / "data/darknet"
     model = folder / "yolo-fastest.weights", "--names", folder / "voc.names"

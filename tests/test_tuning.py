@@ -85,7 +85,7 @@ def test_a_grid_that_could_not_be_fair_is_refused(experiment, changes, complaint
 
 def test_run_tunes_and_then_trains(experiment, tmp_path):
     flags = "--data", experiment.base.data, "--out", tmp_path / "out", "--losses", "iou", "giou"
-    command = "run", "quickstart", *flags, "--weights", 2, 8, *TINY_FLAGS
+    command = "run", "quickstart", *flags, "--weights", 2, 8, "--workers", 1, *TINY_FLAGS
     assert launch(*command, "--dry-run").stdout.count("to train") == 4
     assert not (tmp_path / "out").exists()
     done = launch(*command)
