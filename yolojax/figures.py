@@ -63,6 +63,9 @@ def add_legend(
     legend = figure.legend(handles, ["-"] * len(names), loc="outside right upper")
     for text, name in zip(legend.get_texts(), names, strict=True):
         text.set(text=legible(name), parse_math=False)
+    # `grid` leaves an inch for it. Long names must not squeeze the panels.
+    beyond = legend.get_window_extent().width / figure.dpi - 1
+    figure.set_figwidth(figure.get_figwidth() + max(beyond, 0))
 
 
 def legible(name: str) -> str:
