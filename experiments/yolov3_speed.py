@@ -22,5 +22,5 @@ experiment = Measurement(
     split=PAPERS_COCO.eval_split,
     settings={"nms.max_detections": PAPERS_COCO.nms.max_detections},
     caption="The published times are a Titan X's, and the published scores are on test-dev. The "
-    "official weights trained on most of val2017, so a score on that split is inflated.",
+    "official weights trained on COCO 2014's validation images, all but Darknet's 5,000.",
 )
