@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: quickstart test test-numerics lint check
+.PHONY: quickstart test test-numerics test-kills lint check
 
 quickstart: .venv/.runtime
 	$(BIN)/python launch.py run quickstart
@@ -13,13 +13,16 @@ test-numerics: .venv/.dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --optimised \
 		tests/test_boxes.py tests/test_losses.py tests/test_objective.py tests/test_suppression.py
 
+test-kills: .venv/.dev
+	folder=$$(mktemp -d) && $(BIN)/python benchmarks/kill_sweep.py $$folder/k --kills 3 --steps 400 && rm -r $$folder
+
 lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-check: lint test test-numerics
+check: lint test test-numerics test-kills
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
