@@ -4,7 +4,6 @@ from pathlib import Path
 
 from yolojax import process
 from yolojax.cli import console
-from yolojax.errors import InputError
 from yolojax.studies.measurement import Measurement
 
 
@@ -17,8 +16,6 @@ def measure(
     *,
     dry_run: bool,
 ) -> None:
-    if not models and (cfg or names or "data" in measurement.settings):
-        raise InputError("--data, --cfg and --names are for trained networks. Give --models too.")
     process.tune_for_jax()
     from yolojax.measuring.classifiers import classifiers
     from yolojax.measuring.detectors import detectors

@@ -78,8 +78,12 @@ class Run:
             self._refuse(_FOR_TRAINING, "trains nothing")
             loaded = reduced_measurement(loaded) if self.reduced else loaded
             measurement = loaded.overridden(given(self.overrides))
-            if measurement.settings != loaded.settings and not self.models:
-                raise InputError("Only trained networks are scored. Name them with --models.")
+            scores = "data" in measurement.settings or measurement.settings != loaded.settings
+            if (scores or self.cfg or self.names) and not self.models:
+                raise InputError(
+                    "Data, scoring flags, --cfg and --names are for trained networks. "
+                    "Name those with --models."
+                )
             measure(measurement, out, self.models, self.cfg, self.names, dry_run=self.dry_run)
             return 0
         return self._sweep(itertools.chain([first], to_come), folder)

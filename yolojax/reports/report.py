@@ -68,7 +68,7 @@ def make_report(
         )
     if len(lacking) < len(thresholds):
         # A figure has no caption to say that the protocols differ.
-        paper = None if results.is_reduced else results.paper
+        paper = results.paper
         drawn["thresholds"] = plots.draw_thresholds(
             thresholds,
             _paired_gaps(comparison, breakdowns),

@@ -27,8 +27,9 @@ def tables_of(
         tables["intervals"] = summarise_comparison(comparison, over_images)
     tables |= further or {}
     # Any one table may be copied into a paper by itself.
-    scale = [standing(paper, runs)[1]] if paper else []
     if results.is_reduced:
         scale = [reduced_note(paper.table if paper else None)]
         scale += [] if results.tuning else ["The box weights were not tuned at this scale."]
+    else:
+        scale = [standing(paper, runs)[1]] if paper else []
     return {name: table._replace(notes=[*scale, *table.notes]) for name, table in tables.items()}

@@ -6,6 +6,7 @@ from pathlib import Path
 from yolojax.errors import InputError, suggest
 from yolojax.studies.experiment import Experiment
 from yolojax.studies.measurement import Measurement
+from yolojax.studies.paper import Paper
 from yolojax.user_code import run_file
 
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -28,15 +29,14 @@ def load_experiment(name: str) -> Experiment | Measurement:
     experiment = run_file(file).get("experiment")
     if not isinstance(experiment, Experiment | Measurement):
         raise InputError(f"{file} must set `experiment = Experiment(base=..., axes=...)`.")
-    if isinstance(experiment, Experiment) and name not in shipped:
-        return _held_to_the_shipped_protocol(experiment)
+    if isinstance(experiment, Experiment) and experiment.paper and name not in shipped:
+        return replace(experiment, paper=_with_shipped_protocols(experiment.paper))
     return experiment
 
 
-def _held_to_the_shipped_protocol(own: Experiment) -> Experiment:
+def _with_shipped_protocols(paper: Paper) -> Paper:
     """An edited copy of a shipped file must not decide what that paper's protocol was."""
-    for shipped in map(load_experiment, shipped_experiments() if own.paper else ()):
-        paper = shipped.paper if isinstance(shipped, Experiment) else None
-        if own.paper and paper and paper.table == own.paper.table:
-            return replace(own, paper=replace(own.paper, protocols=paper.protocols))
-    return own
+    for shipped in map(load_experiment, shipped_experiments()):
+        if isinstance(shipped, Experiment) and shipped.paper and shipped.paper.table == paper.table:
+            return replace(paper, protocols=shipped.paper.protocols)
+    return paper
