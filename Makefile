@@ -7,13 +7,14 @@ quickstart: .venv/.runtime
 	$(BIN)/python launch.py run quickstart
 
 test: .venv/.dev
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --ignore tests/processes
 
 test-numerics: .venv/.dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --optimised \
 		tests/test_boxes.py tests/test_losses.py tests/test_objective.py tests/test_suppression.py
 
 test-kills: .venv/.dev
+	$(BIN)/pytest tests/processes
 	folder=$$(mktemp -d) && $(BIN)/python benchmarks/kill_sweep.py $$folder/k --kills 3 --steps 400 && rm -r $$folder
 
 lint: .venv/.dev

@@ -31,6 +31,7 @@ SWEEP = (
 )
 LAUNCH = Path(__file__).parents[1] / "launch.py"
 LONGEST_WAIT = 2.0
+UNTIMED = {"seconds": 0, "input_wait": 0}
 
 
 def log_size(out: Path) -> int:
@@ -58,7 +59,7 @@ def outcome(out: Path) -> dict[str, Any]:
     """Every score, log line and detection, without the times."""
     found: dict[str, Any] = {"results": [row | {"seconds": 0} for row in load_results(out)]}
     for log in out.glob("*/*/metrics.jsonl"):
-        lines = [json.loads(line) | {"seconds": 0} for line in log.read_text().splitlines()]
+        lines = [json.loads(line) | UNTIMED for line in log.read_text().splitlines()]
         with np.load(log.with_name("scored.npz")) as columns:
             digest = hashlib.sha256(b"".join(each.tobytes() for each in columns.values()))
         found[log.parent.relative_to(out).as_posix()] = lines, digest.digest()

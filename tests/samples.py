@@ -4,6 +4,7 @@ import csv
 import json
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import cv2
@@ -235,6 +236,10 @@ def launch(*arguments, python_options=()):
     return subprocess.run(command, capture_output=True, text=True, timeout=400)
 
 
+def untimed_log(folder):
+    return [line | {"seconds": 0, "input_wait": 0} for line in folder.metrics()]
+
+
 def random_split(seed, images, objects, guesses, grid):
     """A coarse `grid` gives tied overlaps, and overlaps and areas exactly on a limit."""
     rng = np.random.default_rng(seed)
@@ -254,3 +259,11 @@ def random_split(seed, images, objects, guesses, grid):
         Detections(where, near, guessed, rng.random(guesses).round(2)),
         GroundTruth(image, boxes, labels, np.zeros(objects, bool), crowd, areas),
     )
+
+
+def wait_for_step(process, folder, step):
+    """Until a command that trains has logged it. Returns the step that it has reached."""
+    while not (lines := folder.metrics()) or lines[-1]["step"] < step:
+        assert process.poll() is None, process.said()
+        time.sleep(0.01)
+    return lines[-1]["step"]

@@ -17,7 +17,12 @@ from yolojax.training.loop import train
 FORMATS = Path(__file__).parent / "formats"
 
 # The finished run's AP50, and the loss that the version which stored the other went on to reach.
-STORED = {1: (1 / 42, 22.5425), 2: (0.03485577, 16.5975), 3: (5 / 48, 16.9072)}
+STORED = {
+    1: (1 / 42, 22.5425),
+    2: (0.03485577, 16.5975),
+    3: (5 / 48, 16.9072),
+    4: (5 / 48, 16.97615),
+}
 
 
 @pytest.mark.parametrize("version", range(1, storage.FORMAT_VERSION + 1))

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from samples import TINY, network, read, write_darknet, write_voc
+from samples import TINY, network, read, untimed_log, write_darknet, write_voc
 
 from yolojax.config import override, settings
 from yolojax.errors import InputError
@@ -21,7 +21,8 @@ from yolojax.studies.teams import MOST_TOGETHER, form_teams
 from yolojax.training import feed
 from yolojax.training.inputs import features_of, forward
 from yolojax.training.kinship import input_key, training_key
-from yolojax.training.loop import Job, train, turns
+from yolojax.training.loop import train, turns
+from yolojax.training.run import Job
 from yolojax.training.run_folder import RunFolder
 from yolojax.training.together import take_turns
 
@@ -59,7 +60,7 @@ def together(configs, out, weights_of=None):
 
 def outcome(path):
     folder = RunFolder(path)
-    lines = [line | {"seconds": 0} for line in folder.metrics()]
+    lines = untimed_log(folder)
     found = read_scored(folder.scored_file).detections if folder.scored_file.exists() else ()
     return lines, folder.result().scores, folder.result().status, [a.tobytes() for a in found]
 
@@ -84,7 +85,9 @@ def test_a_team_ends_bit_for_bit_as_its_runs_do_alone_and_makes_each_batch_once(
     configs, out = alone
     made, make = [], feed.TrainingBatches.__call__
     monkeypatch.setattr(
-        feed.TrainingBatches, "__call__", lambda self, step: made.append(step) or make(self, step)
+        feed.TrainingBatches,
+        "__call__",
+        lambda self, step, rows: made.append(step) or make(self, step, rows),
     )
     assert together(configs, tmp_path) == dict.fromkeys(configs)
     assert sorted(made) == sorted([*range(6)] * 2)  # Once for each seed.
@@ -201,3 +204,14 @@ def test_a_shared_backbone_and_a_rescoring_add_no_cost(frozen):
     assert three.operations - two.operations == pytest.approx(head)
     assert head < one.operations
     assert cost(["iou"], protocol=["coco", "voc07"]) == one
+
+
+def test_an_image_that_goes_missing_is_named_by_every_run_of_a_team(frozen, tmp_path):
+    config = override(frozen, {"data": str(write_voc(tmp_path / "data"))})
+    dataset = read(config.data, "train", "val")
+    shutil.rmtree(tmp_path / "data/JPEGImages")
+    job = Job(config, None, dataset, usable_loss(config.loss), print)
+    jobs = (job._replace(folder=RunFolder(tmp_path / name)) for name in "ab")
+    with closing(feed.Feeds()) as feeds:
+        errors = dict(take_turns({j.folder: turns(j, feeds, None, ONE_DEVICE) for j in jobs}))
+    assert ["JPEGImages/train" in str(error) for error in errors.values()] == [True, True]

@@ -1,24 +1,31 @@
 import json
+import resource
 import shutil
+import signal
 from dataclasses import replace
+from types import SimpleNamespace
 
 import jax
 import numpy as np
 import pytest
-from samples import TINY, network, read, voc_object, voc_xml, write_voc
+from orbax.checkpoint import v1 as ocp
+from samples import TINY, network, read, untimed_log, voc_object, voc_xml, write_voc
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from yolojax import storage
+from yolojax import interruptions, storage
 from yolojax.config import override
 from yolojax.detection.box_terms import box_term
 from yolojax.errors import InputError
 from yolojax.losses.loading import load_loss
 from yolojax.models.initial_weights import initial_variables
+from yolojax.studies.hardware import Machine, share_out
 from yolojax.training import checkpoints
+from yolojax.training.accelerators import require_determinism
 from yolojax.training.loop import train
 from yolojax.training.prediction import predict
 from yolojax.training.run_folder import RunFolder
 from yolojax.training.state import initial_state
+from yolojax.training.trained import read_run
 
 ONE_DEVICE = jax.devices()[:1]
 
@@ -93,7 +100,7 @@ def test_the_diagnostics_show_the_positives_moving_to_higher_ious(learnt):
 
 
 def test_each_image_is_scored_once_on_any_devices_and_batch(learnt):
-    config, (_, state) = learnt.config(), saved_state(learnt)
+    config, state = learnt.config(), saved_state(learnt).state
     examples = read(config.data, "val").splits["val"]
     pictures = [example.picture for example in examples * 5][:21]
 
@@ -114,31 +121,128 @@ def test_each_image_is_scored_once_on_any_devices_and_batch(learnt):
         np.testing.assert_allclose(mine, theirs, atol=1e-3)
 
 
-def test_an_interrupted_run_ends_exactly_like_an_undisturbed_one(config, tmp_path):
+@pytest.fixture(scope="module")
+def whole(config, tmp_path_factory):
+    """An undisturbed run at two scales, logged and saved at steps 2, 4, 5, 6, 8 and 10."""
     changes = {
         "augment.sizes": (32, 64),
         "augment.resize_every": 1,
+        "runtime.evaluations": 2,
         "runtime.checkpoint_seconds": 0,
     }
-    config = override(config, changes)
-    whole, broken = RunFolder(tmp_path / "whole"), RunFolder(tmp_path / "broken")
-    run(config, whole.path)
+    folder = RunFolder(tmp_path_factory.mktemp("whole"))
+    run(override(config, changes), folder.path)
+    return folder
 
-    def interrupt(step, line):
-        if line and step == 6:  # Logged, but not yet saved.
-            raise KeyboardInterrupt
 
-    with pytest.raises(KeyboardInterrupt):
-        run(config, broken.path, on_progress=interrupt)
-    with broken.metrics_file.open("a") as log:
-        log.write('{"step": 8, "lo')
-    run(config, broken.path)
-
-    assert [launch["from_step"] for launch in broken.record()["launches"]] == [0, 4]
-    assert jax.tree.all(jax.tree.map(np.array_equal, saved_state(whole), saved_state(broken)))
-    first, second = ([line | {"seconds": 0} for line in f.metrics()] for f in (whole, broken))
-    assert first == second
+def require_same_end(whole, broken, resumed_at):
+    run(whole.config(), broken.path)
+    assert [launch["from_step"] for launch in broken.record()["launches"]] == [0, *resumed_at]
+    states = saved_state(whole).state, saved_state(broken).state
+    assert jax.tree.all(jax.tree.map(np.array_equal, *states))
+    assert untimed_log(whole) == untimed_log(broken)
     assert replace(whole.result(), seconds=0) == replace(broken.result(), seconds=0)
+    events = EventAccumulator(str(broken.tensorboard)).Reload().Tensors("loss")
+    assert [event.step for event in events] == [2, 4, 5, 6, 8, 10]
+
+
+def crashed_at_8(whole, path):
+    def crash(step, line):
+        if line and step == 8:  # Logged, but not yet saved.
+            raise ZeroDivisionError
+
+    with pytest.raises(ZeroDivisionError):
+        run(whole.config(), path, on_progress=crash)
+    return RunFolder(path)
+
+
+def test_a_run_that_crashed_ends_exactly_like_an_undisturbed_one(whole, tmp_path):
+    broken = crashed_at_8(whole, tmp_path)
+    with broken.metrics_file.open("a") as log:
+        log.write('{"step": 10, "lo')
+    require_same_end(whole, broken, [6])
+
+
+def test_a_signal_saves_the_very_step_and_loses_nothing_of_the_log(whole, tmp_path):
+    # Between two lines, and then in the middle evaluation and in the last.
+    for last, number in ((3, signal.SIGINT), (5, signal.SIGTERM), (10, signal.SIGINT)):
+
+        def send(step, line, last=last, number=number):
+            if step == last - 1 and not line:
+                signal.raise_signal(number)
+
+        with pytest.raises(KeyboardInterrupt) as raised, interruptions.unwinding_on_sigterm():
+            run(whole.config(), tmp_path, on_progress=send)
+        assert getattr(raised.value, "signal", signal.SIGINT) == number
+        assert len(saved_state(RunFolder(tmp_path)).unlogged) == (2 if last == 10 else 1)
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+    require_same_end(whole, RunFolder(tmp_path), [3, 5, 10])
+
+
+def test_a_second_ctrl_c_does_not_wait_but_a_second_sigterm_does():
+    def twice(number):
+        with interruptions.unwinding_on_sigterm(), interruptions.postponed() as arrived:
+            for _ in range(2):
+                signal.raise_signal(number)
+                seen.append(arrived())
+
+    seen = []
+    for number in (signal.SIGINT, signal.SIGTERM):
+        with pytest.raises(KeyboardInterrupt):
+            twice(number)
+    assert seen == [signal.SIGINT, signal.SIGTERM, signal.SIGTERM]
+
+
+def change_a_weight(checkpoint):
+    """Orbax's own record of it stays sound, as when a byte changes in an array."""
+    stored = ocp.load_checkpointables(checkpoint)
+    jax.tree.leaves(stored["state"]["averaged"])[0][0] += 1
+    ocp.save_checkpointables(checkpoint, stored, overwrite=True)
+
+
+@pytest.mark.parametrize("damage", [change_a_weight, lambda path: shutil.rmtree(path / "state/d")])
+def test_a_damaged_checkpoint_gives_way_to_the_one_before(whole, tmp_path, caplog, damage):
+    broken = crashed_at_8(whole, tmp_path)
+    damage(broken.checkpoints / "6")
+    with pytest.raises(InputError, match="6 cannot be read"):
+        read_run(broken.path)
+    require_same_end(whole, broken, [5])
+    assert "Continuing from step 5" in caplog.text
+    assert (broken.checkpoints / "damaged-6").is_dir()
+
+
+@pytest.mark.parametrize(("room", "place"), [(100, r"metrics\.jsonl"), (20_000, "checkpoints/8")])
+def test_a_full_disk_is_named_and_leaves_the_last_checkpoint(whole, tmp_path, room, place):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+
+    def fill(step, line):
+        if step == 7:
+            resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+
+    try:
+        with pytest.raises(InputError, match=f"{place}: File too large. If the disk is full"):
+            run(whole.config(), tmp_path, on_progress=fill)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    require_same_end(whole, RunFolder(tmp_path), [6])
+
+
+def test_running_out_of_memory_names_the_setting(config, tmp_path):
+    def allocate(step, line):
+        jax.jit(lambda one: jax.numpy.full(2**45, one))(np.int8(1)).block_until_ready()
+
+    with pytest.raises(InputError, match=r"4 images of 64 px .* Raise micro_batches, which is 1"):
+        run(config, tmp_path, on_progress=allocate)
+
+
+def test_a_gpu_is_not_taken_for_deterministic_without_the_flag(config, monkeypatch):
+    config, gpu = override(config, {"runtime.deterministic": True}), SimpleNamespace(platform="gpu")
+    with pytest.raises(InputError, match="XLA_FLAGS="):
+        require_determinism(config, (gpu,))
+    (share,) = share_out(Machine("gpu", 1, [0], 10**12), [config], None)
+    monkeypatch.setenv("XLA_FLAGS", share.environment["XLA_FLAGS"])
+    require_determinism(config, (gpu,))
 
 
 def test_a_run_stopped_after_its_last_checkpoint_still_gets_its_result(learnt, tmp_path):
@@ -171,11 +275,13 @@ def test_a_checkpoint_without_its_log_is_neither_taken_over_nor_continued(learnt
         run(learnt.config(), copy.path)
 
 
-def test_a_damaged_checkpoint_is_named(learnt, tmp_path):
-    copy = RunFolder(shutil.copytree(learnt.path, tmp_path / "copy"))
-    shutil.rmtree(copy.checkpoints / "400/state")
-    with pytest.raises(InputError, match="400 cannot be read"):
+def test_checkpoints_that_are_all_damaged_are_left_as_they_are(whole, tmp_path):
+    copy = RunFolder(shutil.copytree(whole.path, tmp_path / "copy"))
+    for checkpoint in copy.checkpoints.iterdir():
+        shutil.rmtree(checkpoint / "state")
+    with pytest.raises(InputError, match="10 cannot be read"):
         saved_state(copy)
+    assert {each.name for each in copy.checkpoints.iterdir()} == {"8", "10"}
 
 
 def test_other_peoples_files_and_busy_folders_are_left_alone(config, tmp_path):
@@ -194,7 +300,9 @@ def test_a_checkpoint_of_another_network_is_refused(learnt):
 
 
 def test_divergence_is_recorded_with_its_step_and_scores_zero(config, tmp_path):
-    result = run(override(config, {"optimizer.learning_rate": 1e30}), tmp_path)
+    changes, taken = {"optimizer.learning_rate": 1e30, "runtime.log_every": 100}, []
+    result = run(override(config, changes), tmp_path, on_progress=lambda *news: taken.append(news))
+    assert len(taken) == 2
     assert (result.status, result.step, result.scores["AP"]) == ("diverged", 2, 0)
     assert json.loads((tmp_path / "result.json").read_text())["non_finite"] == "box"
 

@@ -234,6 +234,8 @@ class RuntimeConfig:
     """Time between checkpoints. The final step is always saved."""
     loader_threads: Count = 0
     """Threads that prepare batches; 0 is one for each core, up to 16."""
+    deterministic: bool = False
+    """Make a GPU repeat a run bit for bit, which is slower. A CPU always does."""
 
 
 @dataclass(frozen=True, kw_only=True, config=_STRICT)

@@ -4,7 +4,6 @@ import ctypes
 import gc
 import os
 import platform
-import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -12,6 +11,8 @@ import platformdirs
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # From glibc's malloc.h.
 _INT_MAX = 2**31 - 1
+
+DETERMINISTIC_FLAG = "--xla_gpu_deterministic_ops=true"
 
 
 def usable_cores() -> list[int]:
@@ -27,16 +28,6 @@ def pin_to(cores: list[int]) -> None:
 
 
 @contextmanager
-def shielding_children() -> Iterator[None]:
-    """A process started inside inherits deafness to Ctrl-C, which is its parent's to handle."""
-    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, handler)
-
-
-@contextmanager
 def leaving_accelerators_free() -> Iterator[None]:
     """JAX, if it is first imported inside, stays on the CPU. Later children are not affected."""
     before = os.environ.get("JAX_PLATFORMS")
@@ -46,6 +37,11 @@ def leaving_accelerators_free() -> Iterator[None]:
     finally:
         del os.environ["JAX_PLATFORMS"]
         os.environ.update({} if before is None else {"JAX_PLATFORMS": before})
+
+
+def deterministic_environment() -> dict[str, str]:
+    """XLA reads its flags once, when it starts."""
+    return {"XLA_FLAGS": f"{os.environ.get('XLA_FLAGS', '')} {DETERMINISTIC_FLAG}".strip()}
 
 
 def collect_less_often() -> None:

@@ -1,6 +1,7 @@
 """What the folders that yolojax writes have in common: a format version, a lock, whole writes."""
 
 import json
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from io import BufferedWriter
@@ -12,11 +13,20 @@ from PIL import Image
 
 from yolojax.errors import InputError
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 Record = dict[str, Any]
 Migrations = Mapping[int, Callable[[Record], Record]]
 """From a format to what turns its record into the next format's, where the two differ."""
+
+
+def cannot_write(path: Path, error: Exception) -> InputError:
+    # TensorStore wraps the system's words in a long path, and follows them with its source lines.
+    reason = getattr(error, "strerror", None) or str(error).partition(" [")[0].split(": ")[-1]
+    return InputError(
+        f"Cannot write {path}: {reason}. If the disk is full, free some space and repeat the "
+        "command; otherwise use another --out."
+    )
 
 
 @contextmanager
@@ -29,12 +39,23 @@ def writing(file: Path) -> Iterator[BufferedWriter]:
             yield stream
         partial.replace(file)
     except OSError as error:
-        raise InputError(f"Cannot write {file}: {error.strerror}. Use another --out.") from None
+        raise cannot_write(file, error) from None
+
+
+@contextmanager
+def appending(file: Path) -> Iterator[BufferedWriter]:
+    try:
+        with file.open("ab") as stream:
+            yield stream
+    except OSError as error:
+        raise cannot_write(file, error) from None
 
 
 def write_text(file: Path, text: str) -> None:
     with writing(file) as stream:
         stream.write(text.encode())
+        stream.flush()
+        os.fsync(stream)  # Otherwise a power cut can leave the new name on an empty file.
 
 
 def write_image(file: Path, image: Image.Image) -> None:
@@ -96,9 +117,7 @@ def exclusive(folder: Path) -> Iterator[None]:
             f"Another yolojax process is writing to {folder}. Wait for it, or use another --out."
         ) from None
     except OSError as error:
-        raise InputError(
-            f"Cannot write to {folder}: {error.strerror}. Use another --out."
-        ) from None
+        raise cannot_write(folder, error) from None
     try:
         yield
     finally:

@@ -2,6 +2,7 @@
 
 import io
 import os
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -9,7 +10,7 @@ import tyro
 
 from yolojax.cli.anchors import Anchors
 from yolojax.cli.check_loss import CheckLoss
-from yolojax.cli.console import say
+from yolojax.cli.console import BAD_INPUT, say
 from yolojax.cli.data import Data
 from yolojax.cli.detect import Detect
 from yolojax.cli.eval import Eval
@@ -21,9 +22,9 @@ from yolojax.cli.score import Score
 from yolojax.cli.simulate import Simulate
 from yolojax.cli.train import Train
 from yolojax.errors import InputError
+from yolojax.interruptions import unwinding_on_sigterm
 
-BAD_INPUT = 2
-INTERRUPTED = 130
+SIGNALLED = 128
 CLOSED_PIPE = 141
 
 
@@ -49,7 +50,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             args=arguments,
             config=(tyro.conf.DisallowNone, tyro.conf.FlagCreatePairsOff),
         )
-        status = command.execute()
+        with unwinding_on_sigterm():
+            status = command.execute()
         sys.stdout.flush()
         return status
     except InputError as error:
@@ -58,6 +60,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # As after `| head`. Python would otherwise flush, and fail, at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return CLOSED_PIPE
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as interruption:
         say("Interrupted. Training continues from its last checkpoint under the same command.")
-        return INTERRUPTED
+        return SIGNALLED + getattr(interruption, "signal", signal.SIGINT)

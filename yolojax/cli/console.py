@@ -14,6 +14,9 @@ from yolojax.metrics.scoring import PRECISIONS
 from yolojax.studies.tables import Summary
 from yolojax.training.run_folder import Result
 
+BAD_INPUT = 2
+"""The exit status."""
+
 # Names and paths are the user's text, never rich's markup.
 _stderr = Console(stderr=True, markup=False, emoji=False, highlight=False)
 # So wide that a table never breaks a number across lines.

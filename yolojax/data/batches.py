@@ -19,7 +19,7 @@ _Key = TypeVar("_Key")
 _Item = TypeVar("_Item")
 
 # A training split whose pixels fit in this many bytes is decoded only once.
-_CACHE_BYTES = 512 * 2**20
+CACHE_BYTES = 512 * 2**20
 
 
 class Batch(NamedTuple):
@@ -36,7 +36,7 @@ class TrainingBatches:
         self._examples, self._config = examples, config
         # Room for the fullest image, so no object is ever cut to fit.
         self._capacity = max(1, *(len(example.boxes) for example in examples))
-        fits = sum(3 * e.picture.width * e.picture.height for e in examples) <= _CACHE_BYTES
+        fits = sum(3 * e.picture.width * e.picture.height for e in examples) <= CACHE_BYTES
         self._pixels = functools.lru_cache(None if fits else 0)(
             lambda index: examples[index].picture.pixels()
         )
@@ -44,16 +44,19 @@ class TrainingBatches:
             lambda epoch: generator(config.seed, Stream.ORDER, epoch).permutation(len(examples))
         )
 
-    def __call__(self, step: int) -> Batch:
-        size, side = self._config.batch_size, self.side(step)
+    def __call__(self, step: int, rows: Sequence[int] | None = None) -> Batch:
+        """The whole batch, or only the images at some places in it."""
+        first, side = step * self._config.batch_size, self.side(step)
+        rows = range(self._config.batch_size) if rows is None else rows
+        size = len(rows)
         batch = Batch(
             images=np.empty((size, side, side, 3), np.uint8),
             boxes=np.zeros((size, self._capacity, 4), np.float32),
             labels=np.zeros((size, self._capacity), np.int32),
             mask=np.zeros((size, self._capacity), bool),
         )
-        for row in range(size):
-            batch.images[row], boxes, labels = self._sample(step * size + row, side)
+        for row, place in enumerate(rows):
+            batch.images[row], boxes, labels = self._sample(first + place, side)
             filled = row, slice(len(boxes))
             batch.boxes[filled], batch.labels[filled], batch.mask[filled] = boxes, labels, True
         return batch

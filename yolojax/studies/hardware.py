@@ -11,7 +11,8 @@ import numpy as np
 import psutil
 
 from yolojax.config import Config
-from yolojax.process import shielding_children, usable_cores
+from yolojax.interruptions import shielding_children
+from yolojax.process import deterministic_environment, usable_cores
 
 
 class Machine(NamedTuple):
@@ -64,8 +65,9 @@ def share_out(machine: Machine, configs: Sequence[Config], workers: int | None) 
     each = math.gcd(machine.devices // count, *(config.micro_batch_size for config in configs))
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     names = visible.split(",") if visible else [str(index) for index in range(machine.devices)]
+    common = deterministic_environment() if any(c.runtime.deterministic for c in configs) else {}
     return [
-        Share(own, each, {"CUDA_VISIBLE_DEVICES": ",".join(names[index * each :][:each])})
+        Share(own, each, common | {"CUDA_VISIBLE_DEVICES": ",".join(names[index * each :][:each])})
         for index, own in enumerate(cores)
     ]
 

@@ -3,16 +3,17 @@
 import multiprocessing
 import os
 import pickle
+import signal
 import threading
 import traceback
 from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import NamedTuple
 
-from yolojax import process
+from yolojax import interruptions, process
 from yolojax.data.records import Dataset
 from yolojax.errors import InputError
 from yolojax.studies.hardware import Share
@@ -48,16 +49,21 @@ class _Order(NamedTuple):
 def run_all(
     runs: Sequence[PlannedRun], out: Path, shares: Sequence[Share]
 ) -> Iterator[Advanced | Ended]:
-    """Train every run, yielding news as it comes. One run's failure does not stop the others."""
+    """Train every run, yielding news as it comes. One run's failure does not stop the others.
+
+    However it is left, the workers first save and end. SIGTERM to any of them stops all.
+    """
     waiting = deque(form_teams(runs, len(shares)))
-    workers = [_Worker(share, out) for share in shares[: len(waiting)]]
     busy: dict[Connection, _Worker] = {}
 
     def give_work(worker: _Worker) -> None:
         if waiting:
             busy[worker.start(waiting.popleft())] = worker
 
-    try:
+    workers: list[_Worker] = []
+    with interruptions.unwinding_on_sigterm(), ExitStack() as leaving:
+        leaving.callback(_stop, workers)
+        workers.extend(_Worker(share, out) for share in shares[: len(waiting)])
         for worker in workers:
             give_work(worker)
         while busy:
@@ -66,9 +72,19 @@ def run_all(
                 if not busy[pipe].under_way:
                     give_work(busy.pop(pipe))
                 yield from news
+
+
+def _stop(workers: Sequence["_Worker"]) -> None:
+    """A second Ctrl-C does not wait for the checkpoints."""
+    try:
+        for worker in workers:
+            worker.process.terminate()
+        for worker in workers:
+            worker.process.join()
     finally:
         for worker in workers:
-            worker.stop()
+            worker.process.kill()
+            worker.process.join()
 
 
 class _Worker:
@@ -80,13 +96,13 @@ class _Worker:
     def _spawn(self) -> None:
         context = multiprocessing.get_context("spawn")
         self._pipe, far_end = context.Pipe()
-        self._process = context.Process(target=_serve, args=(far_end, self._share, self._out))
-        with process.shielding_children():
-            self._process.start()
+        self.process = context.Process(target=_serve, args=(far_end, self._share, self._out))
+        with interruptions.shielding_children():
+            self.process.start()
         far_end.close()
 
     def start(self, team: Team) -> Connection:
-        if not self._process.is_alive():
+        if not self.process.is_alive():
             self._spawn()
         self.under_way = {run.folder: run for run in team}
         orders = (
@@ -99,9 +115,11 @@ class _Worker:
         try:
             folder, news = self._pipe.recv()
         except (EOFError, ConnectionError):
-            self._process.join()
+            self.process.join()
+            if self.process.exitcode == -signal.SIGTERM:
+                raise interruptions.Interrupted(signal.SIGTERM) from None
             death = (
-                f"The worker died with exit code {self._process.exitcode}. "
+                f"The worker died with exit code {self.process.exitcode}. "
                 "If memory ran out, lower --workers or raise --micro-batches."
             )
             return [Ended(self.under_way.pop(folder), death) for folder in list(self.under_way)]
@@ -109,12 +127,9 @@ class _Worker:
             return [Advanced(self.under_way[folder], news)]
         return [Ended(self.under_way.pop(folder), news)]
 
-    def stop(self) -> None:
-        self._process.kill()
-        self._process.join()
-
 
 def _serve(pipe: Connection, share: Share, out: Path) -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # Whatever the parent does with it.
     os.environ.update(share.environment)
     process.pin_to(share.cores)
     process.tune_for_jax()
@@ -127,7 +142,8 @@ def _train_team(orders: list[_Order], out: Path, pipe: Connection) -> None:
     """Sends a run's folder with each step count, and then with None or with what went wrong."""
     from yolojax.losses.own import usable_loss
     from yolojax.training.feed import Feeds
-    from yolojax.training.loop import Job, turns
+    from yolojax.training.loop import turns
+    from yolojax.training.run import Job
 
     def carry_out(order: _Order) -> Turns:
         config = pickle.loads(order.packed_config)
@@ -141,11 +157,12 @@ def _train_team(orders: list[_Order], out: Path, pipe: Connection) -> None:
             loss,
             on_progress=lambda step, line: pipe.send((order.folder, step)),
             weights_of=RunFolder(out / order.weights_of) if order.weights_of else None,
+            interruption=arrived,
         )
         yield from turns(job, feeds)
 
     trained = [order for order in orders if not order.weights_of]
-    with closing(Feeds()) as feeds:
+    with interruptions.postponed() as arrived, closing(Feeds()) as feeds:
         for phase in (trained, [order for order in orders if order.weights_of]):
             for folder, error in take_turns({order.folder: carry_out(order) for order in phase}):
                 pipe.send((folder, error and _explain(error)))

@@ -1,66 +1,140 @@
 """Orbax checkpoints. They hold host arrays, so they open on any number of devices."""
 
+import json
+import logging
+import shutil
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from jaxtyping import PyTree
 from orbax.checkpoint import v1 as ocp
 
+from yolojax import storage
 from yolojax.errors import InputError
 from yolojax.models.tracing import Variables
 from yolojax.training.state import TrainState
+from yolojax.training.summaries import Row
 
 _KEPT = 2
+_NOTES = "notes"
 
 
-def _open(folder: Path, *, for_writing: bool = False) -> ocp.training.Checkpointer:
-    return ocp.training.Checkpointer(
-        folder.resolve(),
-        preservation_policy=ocp.training.preservation_policies.LatestN(_KEPT),
-        cleanup_tmp_directories=for_writing,
-    )
+class Checkpoint(NamedTuple):
+    step: int
+    state: TrainState
+    unlogged: list[Row]
+    """The metrics of the last steps, which no line of the log holds yet."""
 
 
-def save(folder: Path, step: int, state: TrainState) -> None:
-    """Returns once the checkpoint is complete, so a failure cannot pass unnoticed."""
-    with _open(folder, for_writing=True) as checkpointer:
-        checkpointer.save(step, jax.device_get(state)._asdict(), force=True)
+class _Damaged(InputError):
+    pass
 
 
-def restore(folder: Path, initial: TrainState) -> tuple[int, TrainState]:
-    """The newest complete checkpoint's step and state; (0, `initial`) if there is none."""
-    step, parts = _load(folder, initial._asdict())
-    return step, TrainState(**parts)
+@contextmanager
+def _alone(*, partial_load: bool = False) -> Iterator[None]:
+    """Orbax would otherwise wait for every process of a distributed run."""
+    context = ocp.Context()
+    if jax.process_count() > 1:
+        context.multiprocessing.primary_host = jax.process_index()
+        context.multiprocessing.active_processes = {jax.process_index()}
+    context.pytree.loading.partial_load = partial_load
+    with context:
+        yield
+
+
+def save(folder: Path, checkpoint: Checkpoint) -> None:
+    """The older ones go only once this one is whole."""
+    parts = jax.device_get(checkpoint.state)._asdict()
+    unlogged = json.dumps(checkpoint.unlogged)
+    notes = {"unlogged": unlogged, "checksums": _checksums(parts | {"unlogged": unlogged})}
+    try:
+        with (
+            _alone(),
+            ocp.training.Checkpointer(
+                folder.resolve(),
+                preservation_policy=ocp.training.preservation_policies.LatestN(_KEPT),
+                cleanup_tmp_directories=True,
+                lightweight_initialize=True,  # An older one's damage must not matter.
+            ) as checkpointer,
+        ):
+            checkpointer.save_checkpointables(
+                checkpoint.step, {"state": parts, _NOTES: notes}, force=True
+            )
+    except (OSError, ValueError) as error:  # TensorStore's are ValueErrors.
+        raise storage.cannot_write(folder / str(checkpoint.step), error) from error
+
+
+def restore(folder: Path, initial: TrainState) -> Checkpoint:
+    """The newest that is sound, or step 0 if there is none. Damaged ones are set aside."""
+    faults: dict[int, _Damaged] = {}
+    for step in _steps(folder):
+        try:
+            parts, unlogged = _load(folder / str(step), initial._asdict())
+        except _Damaged as fault:
+            faults[step] = fault
+            continue
+        for damaged in faults:
+            aside = folder / f"damaged-{damaged}"
+            shutil.rmtree(aside, ignore_errors=True)
+            (folder / str(damaged)).rename(aside)
+            logging.getLogger(__name__).warning(f"Set {aside} aside. Continuing from step {step}.")
+        return Checkpoint(step, TrainState(**parts), unlogged)
+    # With none sound, the fault may well lie elsewhere, such as in a file system that is away.
+    if faults:
+        raise faults[max(faults)]
+    return Checkpoint(0, initial, [])
 
 
 def restore_averaged(folder: Path, shapes: Variables) -> tuple[int, Variables]:
-    """The weights that get evaluated, without reading the rest."""
-    wanted = jax.tree.map(lambda each: np.empty(each.shape, each.dtype), shapes)
-    context = ocp.Context()
-    context.pytree.loading.partial_load = True
-    with context:
-        step, parts = _load(folder, {"averaged": wanted})
-    if not step:
+    """The newest weights that get evaluated, without reading the rest."""
+    if not (steps := _steps(folder)):
         raise InputError(f"{folder.parent} has no checkpoint yet. Let it train first.")
-    return step, parts["averaged"]
+    wanted = jax.tree.map(lambda each: np.empty(each.shape, each.dtype), shapes)
+    parts, _ = _load(folder / str(steps[0]), {"averaged": wanted}, partial_load=True)
+    return steps[0], parts["averaged"]
 
 
-def _load(folder: Path, wanted: dict[str, PyTree]) -> tuple[int, dict[str, PyTree]]:
-    if not folder.is_dir():
-        return 0, wanted
-    with _open(folder) as checkpointer:
-        if checkpointer.latest is None:
-            return 0, wanted
-        step = checkpointer.latest.step
-        try:
-            parts = checkpointer.load(step, wanted)
-        except Exception as error:  # Orbax and TensorStore share no narrower class.
-            raise InputError(
-                f"The checkpoint {folder / str(step)} cannot be read ({type(error).__name__}). "
-                "Move it away to continue from the one before."
-            ) from error
+def _steps(folder: Path) -> list[int]:
+    """Newest first. Orbax gives a checkpoint its name only when it is whole."""
+    names = (each.name for each in folder.glob("*"))
+    return sorted(map(int, filter(str.isdecimal, names)), reverse=True)
+
+
+def _load(
+    path: Path, wanted: dict[str, PyTree], *, partial_load: bool = False
+) -> tuple[dict[str, PyTree], list[Row]]:
+    has_notes = (path / _NOTES).exists()  # From format 4 on.
+    try:
+        with _alone(partial_load=partial_load):
+            stored = ocp.load_checkpointables(
+                path.resolve(), {"state": wanted} | ({_NOTES: None} if has_notes else {})
+            )
+        parts, notes = stored["state"], stored.get(_NOTES, {"unlogged": "[]"})
+        found = _checksums(parts | {"unlogged": notes["unlogged"]})
+        if has_notes and not found.items() <= notes["checksums"].items():
+            raise ValueError("Its content differs from what was saved.")
+    except MemoryError:
+        raise
+    except Exception as error:  # Orbax and TensorStore share no narrower class.
+        raise _Damaged(
+            f"The checkpoint {path} cannot be read ({type(error).__name__}). "
+            "Restore it, or move it away to do without it."
+        ) from error
     # Orbax does not hold a NumPy target to its shape.
     if jax.tree.map(np.shape, parts) != jax.tree.map(np.shape, wanted):
-        raise InputError(f"{folder} holds the weights of another network than its run describes.")
-    return step, parts
+        raise InputError(f"{path} holds the weights of another network than its run describes.")
+    return parts, json.loads(notes["unlogged"])
+
+
+def _checksums(parts: dict[str, Any]) -> dict[str, int]:
+    """Orbax would load an array with a changed byte in it."""
+    sums = dict.fromkeys(parts, 0)
+    for name, part in parts.items():
+        for leaf in jax.tree.leaves(part):
+            sums[name] = zlib.crc32(np.ascontiguousarray(leaf).data, sums[name])
+    return sums

@@ -1,6 +1,8 @@
 """A run's inputs, made once for all the runs that see the same."""
 
+import time
 from collections.abc import Generator, Hashable, Sequence
+from functools import partial
 
 import jax
 
@@ -24,11 +26,15 @@ class Feed:
 
     def __init__(self, config: Config, dataset: Dataset, model: YOLOv3, layout: Layout) -> None:
         self._config, self._model, self._layout = config, model, layout
-        self._make_batch = TrainingBatches(dataset.splits[config.train_split], config)
+        self._make_batch = partial(
+            TrainingBatches(dataset.splits[config.train_split], config),
+            rows=layout.own_rows(config.batch_size),
+        )
         self._pictures = [example.picture for example in dataset.splits[config.eval_split]]
         self._batches: Generator[Batch, None, None] | None = None
         self._step, self._latest = -1, list[MicroBatch]()
         self._scored: Sequence[Inputs] = ()
+        self.seconds_waited = 0.0
 
     def training(self, step: int, variables: Variables) -> list[MicroBatch]:
         if step == self._step:
@@ -37,9 +43,16 @@ class Feed:
             self.close()
             steps = range(step, self._config.steps)
             self._batches = prefetch(self._make_batch, steps, loader_threads(self._config))
+        asked = time.monotonic()
+        try:
+            batch = next(self._batches)
+        except Exception:
+            self.close()  # The next run to ask meets the same fault, and not a spent generator.
+            raise
+        self.seconds_waited += time.monotonic() - asked
         self._latest = [
             MicroBatch(self._encode(variables, images), truths)
-            for images, truths in self._layout.split(next(self._batches))
+            for images, truths in self._layout.split(batch)
         ]
         self._step = step
         return self._latest
@@ -49,11 +62,11 @@ class Feed:
         if self._scored:
             yield from self._scored
             return
-        config, devices = self._config, len(self._layout.devices)
+        config, devices = self._config, self._layout.devices
         kept: list[Inputs] = []
         room = _KEPT_BYTES if config.model.has_frozen_backbone else 0
         for images in letterboxed_batches(
-            self._pictures, config, devices, config.images_per_device(devices)
+            self._pictures, config, devices, config.images_per_device(len(devices))
         ):
             inputs = self._encode(variables, images)
             room -= sum(leaf.nbytes for leaf in jax.tree.leaves(inputs))

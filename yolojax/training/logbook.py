@@ -1,10 +1,15 @@
 """A run's metrics, written as JSON lines and as TensorBoard events."""
 
 import json
+import os
 import shutil
+import time
 from typing import Any
 
-from tensorboard.summary import Writer
+from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.compat.proto.summary_pb2 import Summary
+from tensorboard.plugins.scalar.summary_v2 import scalar_pb
+from tensorboard.summary.writer.record_writer import RecordWriter
 
 from yolojax import storage
 from yolojax.errors import InputError
@@ -12,9 +17,15 @@ from yolojax.training.run_folder import RunFolder
 
 
 class Logbook:
-    """Opens the log as it stood at `step`, so that steps that are redone appear once."""
+    """Opens the log as it stood at `step`, so that steps that are redone appear once.
 
-    def __init__(self, folder: RunFolder, step: int) -> None:
+    Without a folder it writes nothing.
+    """
+
+    def __init__(self, folder: RunFolder | None, step: int) -> None:
+        self._folder, self.lines = folder, list[dict[str, Any]]()
+        if folder is None:
+            return
         self.lines = [line for line in folder.metrics() if line["step"] <= step]
         if step and step not in (line["step"] for line in self.lines):
             raise InputError(
@@ -22,29 +33,37 @@ class Logbook:
                 "Restore it, or use another --out."
             )
         storage.write_text(folder.metrics_file, "".join(map(_as_text, self.lines)))
-        self._file = folder.metrics_file.open("a", encoding="utf-8", buffering=1)
         shutil.rmtree(folder.tensorboard, ignore_errors=True)
-        self._events = Writer(str(folder.tensorboard))
-        for line in self.lines:
-            self._add_events(line)
+        # A TensorBoard that is watching reads on only in a file with a later name.
+        self._events_file = folder.tensorboard / f"events.out.tfevents.{time.time_ns()}"
+        with storage.writing(self._events_file) as stream:
+            for event in (Event(file_version="brain.Event:2"), *map(_as_event, self.lines)):
+                RecordWriter(stream).write(event.SerializeToString())
 
     def write(self, line: dict[str, Any]) -> None:
         self.lines.append(line)
-        self._file.write(_as_text(line))
-        self._add_events(line)
-        self._events.flush()
+        if self._folder:
+            with storage.appending(self._folder.metrics_file) as stream:
+                stream.write(_as_text(line).encode())
+            # Not TensorBoard's `Writer`, whose thread dies unseen on a full disk.
+            with storage.appending(self._events_file) as stream:
+                RecordWriter(stream).write(_as_event(line).SerializeToString())
 
-    def close(self) -> None:
-        self._file.close()
-        self._events.close()
+    def sync(self) -> None:
+        if self._folder:
+            with storage.appending(self._folder.metrics_file) as stream:
+                os.fsync(stream)
 
-    def _add_events(self, line: dict[str, Any]) -> None:
-        for name, value in line.items():
-            if isinstance(value, list):
-                for number, share in enumerate(value):
-                    self._events.add_scalar(f"{name}/{number / len(value):g}", share, line["step"])
-            elif name != "step" and value is not None:
-                self._events.add_scalar(name, value, line["step"])
+
+def _as_event(line: dict[str, Any]) -> Event:
+    scalars: dict[str, float] = {}
+    for name, value in line.items():
+        if isinstance(value, list):
+            scalars |= {f"{name}/{n / len(value):g}": share for n, share in enumerate(value)}
+        elif name != "step" and value is not None:
+            scalars[name] = value
+    values = [scalar_pb(name, value).value[0] for name, value in scalars.items()]
+    return Event(wall_time=time.time(), step=line["step"], summary=Summary(value=values))
 
 
 def _as_text(line: dict[str, Any]) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
+import numpy as np
 import optax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import PyTree
@@ -35,10 +36,21 @@ class Layout(NamedTuple):
     groups_per_device: int
     devices_per_group: int
 
+    def own_rows(self, batch_size: int) -> list[int]:
+        """The places in a batch of the images that this process's devices take."""
+        rows = np.arange(batch_size).reshape(self.micro_batches, len(self.devices), -1)
+        return rows[:, own_devices(self.devices)].ravel().tolist()
+
     def split(self, batch: Batch) -> list[MicroBatch]:
-        leading = self.micro_batches, len(self.devices), self.groups_per_device, -1
+        """For a batch of `own_rows`."""
+        leading = self.micro_batches, len(own_devices(self.devices)), self.groups_per_device, -1
         parts = (part.reshape(*leading, *part.shape[1:]) for part in batch)
         return [MicroBatch(images, Truths(*truths)) for images, *truths in zip(*parts, strict=True)]
+
+
+def own_devices(devices: Devices) -> list[int]:
+    """The places of those that belong to this process."""
+    return [n for n, device in enumerate(devices) if device.process_index == jax.process_index()]
 
 
 def plan_layout(config: Config, devices: Sequence[jax.Device]) -> Layout:
@@ -50,7 +62,7 @@ def plan_layout(config: Config, devices: Sequence[jax.Device]) -> Layout:
 
 def replicate(tree: PyTree, devices: Devices) -> PyTree:
     """Place a tree as the step returns it; otherwise the second step would compile again."""
-    return jax.device_put(tree, NamedSharding(Mesh(devices, (AXIS,)), PartitionSpec()))
+    return jax.device_put(tree, NamedSharding(Mesh(devices, (AXIS,)).local_mesh, PartitionSpec()))
 
 
 @functools.cache
@@ -99,8 +111,15 @@ def parallel_train_step(model: YOLOv3, optimizer_name: str, layout: Layout) -> T
 def map_inputs(
     function: Callable[[PyTree, Inputs], PyTree], devices: Devices
 ) -> Callable[[PyTree, Inputs], PyTree]:
-    """`function(shared, inputs)` for inputs, and outputs, that have a leading axis of device."""
-    return jax.pmap(function, AXIS, in_axes=(None, 0), devices=devices)
+    """`function(shared, inputs)` for inputs with a leading axis of this process's devices.
+
+    Every process gets the outputs of all devices, joined along their first axis.
+    """
+
+    def gathered(shared: PyTree, inputs: Inputs) -> PyTree:
+        return jax.lax.all_gather(function(shared, inputs), AXIS, tiled=True)
+
+    return jax.pmap(gathered, AXIS, in_axes=(None, 0), out_axes=None, devices=devices)
 
 
 @functools.cache
@@ -111,4 +130,4 @@ def parallel_features(model: YOLOv3, devices: Devices) -> Callable[[Variables, I
         maps = features_of(model, variables, jax.lax.collapse(images, 0, -3))
         return tuple(each.reshape(*images.shape[:-3], *each.shape[1:]) for each in maps)
 
-    return map_inputs(features, devices)
+    return jax.pmap(features, AXIS, in_axes=(None, 0), devices=devices)

@@ -20,7 +20,7 @@ from yolojax.metrics.tables import Detections
 from yolojax.models.tracing import Variables
 from yolojax.models.yolov3 import YOLOv3
 from yolojax.training.inputs import Inputs, canvas_of, forward
-from yolojax.training.parallel import Devices, map_inputs
+from yolojax.training.parallel import Devices, map_inputs, own_devices
 
 
 class Predictions(NamedTuple):
@@ -32,18 +32,22 @@ class Predictions(NamedTuple):
 
 
 def letterboxed_batches(
-    pictures: Sequence[Picture], config: Config, devices: int, images_per_device: int
+    pictures: Sequence[Picture], config: Config, devices: Devices, images_per_device: int
 ) -> Iterator[UInt8[np.ndarray, "devices images side side 3"]]:
-    side, batch_size = config.size, devices * images_per_device
+    """Of each batch, the part that this process's devices take. Blank images fill the last."""
+    side, own = config.size, own_devices(devices)
 
     def load(first: int) -> UInt8[np.ndarray, "devices images side side 3"]:
-        images = np.zeros((batch_size, side, side, 3), np.uint8)
-        for image, picture in zip(images, pictures[first : first + batch_size], strict=False):
-            placement = letterbox(picture, side)
-            image[:] = placement.paste(placement.resize(picture.pixels()))
-        return images.reshape(devices, -1, side, side, 3)
+        images = np.zeros((len(own), images_per_device, side, side, 3), np.uint8)
+        for share, device in zip(images, own, strict=True):
+            start = first + device * images_per_device
+            for image, picture in zip(share, pictures[start : start + len(share)], strict=False):
+                placement = letterbox(picture, side)
+                image[:] = placement.paste(placement.resize(picture.pixels()))
+        return images
 
-    return prefetch(load, range(0, len(pictures), batch_size), loader_threads(config))
+    firsts = range(0, len(pictures), len(devices) * images_per_device)
+    return prefetch(load, firsts, loader_threads(config))
 
 
 def predict(
@@ -61,11 +65,12 @@ def predict(
 
     `batches` stands in for `letterboxed_batches`, where they have been worked on already.
     """
-    batches = batches or letterboxed_batches(pictures, config, len(devices), images_per_device)
+    batches = batches or letterboxed_batches(pictures, config, devices, images_per_device)
     detect, outputs = _detector(model, config.nms, devices), []
     for inputs in batches:
-        by_device = jax.device_get(detect((variables, anchors), inputs))
-        outputs.append(jax.tree.map(np.concatenate, by_device))
+        outputs.append(detect((variables, anchors), inputs))
+        # Fetching only the batch before keeps one queued.
+        outputs[-2:-1] = jax.device_get(outputs[-2:-1])
         on_progress(min(len(outputs) * len(devices) * images_per_device, len(pictures)))
     placements = [letterbox(picture, config.size) for picture in pictures]
     # The blank images that fill the last batch are cut off here.

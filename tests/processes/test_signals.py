@@ -1,0 +1,39 @@
+import os
+import signal
+
+import psutil
+from samples import TINY, TINY_FLAGS, network, wait_for_step, write_darknet, write_voc
+
+from yolojax.training.run_folder import RunFolder
+
+
+def test_a_signalled_sweep_saves_its_whole_team_and_leaves_no_worker(start, tmp_path):
+    write_darknet(tmp_path / "start.weights", network(2, TINY.model))
+    flags = (
+        *("run", "quickstart", "--data", write_voc(tmp_path / "data"), "--out", tmp_path / "out"),
+        *(*TINY_FLAGS, "--steps", 10**5, "--runtime.log-every", 50, "--workers", 1),
+        *("--losses", "iou", "giou", "--runtime.checkpoint-seconds", 10**6),
+        *("--model.pretrained", tmp_path / "start.weights", "--model.frozen-stages", 5),
+    )
+    runs = [RunFolder(tmp_path / "out" / name / "seed-0") for name in ("iou", "giou")]
+    ways = [
+        (signal.SIGINT, lambda sweep, worker: os.killpg(sweep.pid, signal.SIGINT)),
+        (signal.SIGTERM, lambda sweep, worker: sweep.terminate()),
+        (signal.SIGTERM, lambda sweep, worker: worker.terminate()),
+    ]
+    saved = 0
+    for number, send in ways:
+        sweep = start(*flags)
+        reached = wait_for_step(sweep, runs[1], saved + 50)
+        children = sweep.children(recursive=True)
+        worker = max(children, key=lambda child: child.memory_info().rss)
+        send(sweep, worker)
+        assert sweep.wait(120) == 128 + number, sweep.said()
+        assert not worker.is_running()
+        assert "Traceback" not in sweep.said()
+        for run in runs:
+            assert not run.error_file.exists()
+            saved = max(int(each.name) for each in run.checkpoints.iterdir())
+            assert saved >= reached
+        alive = psutil.wait_procs(children, timeout=10)[1]
+        assert all(child.status() == psutil.STATUS_ZOMBIE for child in alive)
