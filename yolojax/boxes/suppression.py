@@ -23,6 +23,25 @@ class Survivors(NamedTuple):
     """Whether more would have survived than there was room for."""
 
 
+class _Search(NamedTuple):
+    rounds: Int[Array, ""]
+    live: Float[Array, "*batch classes n"]
+    class_best: Float[Array, "*batch classes"]
+    kept: tuple[Array, ...]
+    """The number, score and label of each round's box."""
+
+
+@jax.custom_batching.custom_vmap
+def _in_any_image(flag: Bool[Array, ""]) -> Bool[Array, ""]:
+    """Under `vmap`, a loop that each image left by itself would copy all scores in every round."""
+    return flag
+
+
+@_in_any_image.def_vmap
+def _(size: int, is_mapped: list[bool], flags: Bool[Array, " images"]) -> tuple[Array, bool]:
+    return _in_any_image(flags.any()), False
+
+
 @jax.jit(static_argnames=("method", "max_detections"))
 def nms(
     boxes: Real[ArrayLike, "n 4"],
@@ -73,21 +92,29 @@ def nms(
         raise ValueError(f"method is {method!r}, not one of {get_args(NmsMethod)}.")
 
     # Carrying each class's best score lets a round touch one class, not all of them.
-    def keep_best(
-        carry: tuple[Array, Array], _: None
-    ) -> tuple[tuple[Array, Array], tuple[Array, Array, Array]]:
-        live, class_best = carry
+    def keep_best(search: _Search) -> _Search:
+        rounds, live, class_best, kept = search
         label = jnp.argmax(class_best)
         rivals = live[label]
         # The first best, as argmax would find it; XLA's CPU argmax is not vectorised.
         index = jnp.where(rivals == class_best[label], numbers, len(boxes)).min()
         rivals = jnp.where(numbers == index, -jnp.inf, suppress(rivals, boxes[index]))
-        carry = live.at[label].set(rivals), class_best.at[label].set(rivals.max())
-        return carry, (index, class_best[label], label)
+        found = index, class_best[label], label
+        return _Search(
+            rounds + 1,
+            live.at[label].set(rivals),
+            class_best.at[label].set(rivals.max()),
+            tuple(column.at[rounds].set(each) for column, each in zip(kept, found, strict=True)),
+        )
+
+    def goes_on(search: _Search) -> Bool[Array, ""]:
+        return (search.rounds < max_detections) & _in_any_image(search.class_best.max() > -jnp.inf)
 
     live = still_live(scores).T
-    (_, class_best), (indices, kept_scores, labels) = jax.lax.scan(
-        keep_best, (live, live.max(axis=1)), length=max_detections
+    zeros = jnp.zeros(max_detections, numbers.dtype)
+    empty = zeros, jnp.full(max_detections, -jnp.inf, scores.dtype), zeros
+    _, _, class_best, (indices, kept_scores, labels) = jax.lax.while_loop(
+        goes_on, keep_best, _Search(jnp.int32(0), live, live.max(axis=1), empty)
     )
     mask = kept_scores > -jnp.inf
     return Survivors(
