@@ -25,7 +25,8 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    """Toy runs are mostly compilation, and this about halves that."""
+    os.environ["PYTHONWARNINGS"] = ",".join(config.getini("filterwarnings"))  # For commands.
+    # Toy runs are mostly compilation, and the rest about halves that.
     if config.getoption("--optimised"):
         return
     os.environ[UNOPTIMISED.upper()] = "1"
