@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from yolojax import limits
 from yolojax.config import BUILTIN_SHAPES, Source
 from yolojax.data import shapes, splits
 from yolojax.data.formats.discovery import Catalogue, discover
@@ -66,6 +67,7 @@ class StoredDataset:
             parts[key] = self._stored[key[0]][key[1]](reading)
             notes += [f"{self._title(key)}: {note}" for note in reading.notes]
         classes, category_ids = _all_classes(list(parts.values()))
+        limits.CLASSES.check(len(classes), source.data)
         examples = {}
         for name, keys in wanted_parts.items():
             examples[name] = _join({self._title(key): parts[key] for key in keys}, classes)

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import UInt8
 
+from yolojax import limits
 from yolojax.data.formats.folders import images_below
 from yolojax.data.image_files import IMAGE_SUFFIXES, ImageFile, inspect_files
 from yolojax.data.records import Picture
@@ -36,7 +37,7 @@ def open_pictures(sources: Iterable[ImageSource]) -> list[Picture]:
             inspected = zip(files, inspect_files(files), strict=True)
             pictures += [ImageFile(file, *inspection[:3]) for file, inspection in inspected]
         else:
-            pictures.append(_from_array(np.ascontiguousarray(source)))
+            pictures.append(_from_array(np.asarray(source)))
     return pictures
 
 
@@ -54,4 +55,6 @@ def _from_array(array: np.ndarray) -> Picture:
             f"The image is {array.dtype} of shape {array.shape}. "
             "Give uint8 RGB of shape (height, width, 3)."
         )
-    return _InMemory(array, width=array.shape[1], height=array.shape[0])
+    height, width, _ = array.shape
+    limits.PIXELS.check(width * height, "The image")
+    return _InMemory(np.ascontiguousarray(array), width, height)

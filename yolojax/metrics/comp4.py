@@ -7,6 +7,7 @@ from urllib.parse import quote, unquote
 
 import numpy as np
 
+from yolojax import limits
 from yolojax.data.formats.objects import are_fractions
 from yolojax.data.formats.voc_xml import PIXEL_OFFSET
 from yolojax.errors import InputError, repeats
@@ -27,7 +28,7 @@ def read_comp4(files: Sequence[Path], known: Identities) -> Detections:
 
 
 def _read_class(file: Path, name: str, known: Identities) -> Detections:
-    lines, images, rows = numbered_lines(read_text(file)), [], []
+    lines, images, rows = numbered_lines(read_text(file, limits.LIST_FILE)), [], []
     for number, line in lines:
         try:
             image, score, xmin, ymin, xmax, ymax = line.rsplit(maxsplit=5)

@@ -9,6 +9,8 @@ from yolojax import geometry
 from yolojax.config import MeasureName
 from yolojax.metrics.tables import Detections, GroundTruth
 
+_PAIRS_AT_ONCE = 2**18  # Bounds the memory; in crowded images nearly all pairs are far apart.
+
 
 class Pairs(NamedTuple):
     """Detections and truths of one image and class, in order of detection and truth."""
@@ -38,17 +40,24 @@ def find_pairs(
     truth_groups, groups = group(truths)[by_group], group(detections)
     first = np.searchsorted(truth_groups, groups, side="left")
     count = np.searchsorted(truth_groups, groups, side="right") - first
-    detection = np.repeat(np.arange(len(groups)), count)
-    truth = by_group[np.arange(len(detection)) + np.repeat(first - count.cumsum() + count, count)]
 
-    found = geometry.corners(detections.boxes[detection].astype(np.float64))
-    wanted = geometry.corners(truths.boxes[truth].astype(np.float64))
-    union = np.where(is_region[truth], found.area, geometry.union_area(found, wanted))
-    overlap = _share(geometry.intersection(found, wanted).area, union)
-    if measure == "giou":
-        enclosing = geometry.enclosure(found, wanted).area
-        overlap -= _share(enclosing - union, enclosing)
-    return Pairs(detection, truth, overlap).take(np.flatnonzero(overlap >= min_overlap))
+    def among(rows: Int[np.ndarray, " rows"]) -> Pairs:
+        own = count[rows]
+        detection = np.repeat(rows, own)
+        offsets = np.repeat(first[rows] - own.cumsum() + own, own)
+        truth = by_group[np.arange(len(detection)) + offsets]
+        found = geometry.corners(detections.boxes[detection].astype(np.float64))
+        wanted = geometry.corners(truths.boxes[truth].astype(np.float64))
+        union = np.where(is_region[truth], found.area, geometry.union_area(found, wanted))
+        overlap = _share(geometry.intersection(found, wanted).area, union)
+        if measure == "giou":
+            enclosing = geometry.enclosure(found, wanted).area
+            overlap -= _share(enclosing - union, enclosing)
+        return Pairs(detection, truth, overlap).take(np.flatnonzero(overlap >= min_overlap))
+
+    cuts = np.searchsorted(count.cumsum(), range(_PAIRS_AT_ONCE, count.sum(), _PAIRS_AT_ONCE))
+    parts = map(among, np.split(np.arange(len(groups)), cuts))
+    return Pairs(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _share(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from yolojax import storage
+from yolojax import limits, storage
 from yolojax.errors import InputError
 from yolojax.metrics.tables import Detections, GroundTruth
 
@@ -28,11 +28,15 @@ def write_scored(file: Path, scored: Scored) -> None:
 
 def read_scored(file: Path) -> Scored:
     try:
+        with zipfile.ZipFile(file) as archive:
+            unpacked = sum(each.file_size for each in archive.infolist())
+        limits.BINARY_FILE.check(unpacked, f"{file}, unpacked,")
         with file.open("rb") as stream, np.load(stream, allow_pickle=False) as stored:
             return Scored(
                 Detections(*(stored[f"detections.{key}"] for key in Detections._fields)),
                 GroundTruth(*(stored[f"truths.{key}"] for key in GroundTruth._fields)),
                 int(stored["images"]),
             )
-    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
+    # An array's header may claim any size.
+    except (OSError, ValueError, KeyError, EOFError, MemoryError, zipfile.BadZipFile):
         raise InputError(f"{file} is damaged. Restore it, or remove it to go without.") from None

@@ -10,6 +10,7 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
+from yolojax import limits
 from yolojax.config import BackboneName
 from yolojax.errors import InputError
 from yolojax.models.architecture import RESNETS, Architecture, Backbone, Rgb
@@ -33,6 +34,7 @@ _SUPPORTED = f"These are supported: darknet53, {', '.join(RESNETS)}."
 def read_timm(file: Path, architecture: Architecture) -> tuple[Architecture, Variables]:
     """The architecture with the file's backbone in it, and that backbone's variables."""
     try:
+        limits.BINARY_FILE.check(file.stat().st_size, file)
         tensors = load_file(file)
     except (SafetensorError, OSError, TypeError) as error:
         raise InputError(f"{file} cannot be read as safetensors: {error}. Replace it.") from None
@@ -77,7 +79,7 @@ def _mean_and_std(file: Path, name: BackboneName) -> tuple[Rgb, Rgb]:
             (float(red), float(green), float(blue)),
             (float(std[0]), float(std[1]), float(std[2])),
         )
-    except (ValueError, LookupError, TypeError):
+    except (ValueError, LookupError, TypeError, RecursionError):
         raise InputError(
             f"{config_file} is not timm's: it lacks the architecture, or pretrained_cfg's mean and "
             "std. Replace it, or move it away to take timm's defaults."

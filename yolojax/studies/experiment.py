@@ -1,9 +1,12 @@
 """An experiment: a base config and axes over its settings, kept in a short Python file."""
 
+import itertools
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+from yolojax import limits
 from yolojax.config import Config, override
 from yolojax.data.splits import TUNING
 from yolojax.errors import InputError, suggest
@@ -49,12 +52,20 @@ class Experiment:
         for name, values in self.axes.items():
             if isinstance(values, str) or not isinstance(values, Sequence) or not values:
                 raise InputError(f"The axis {name} is {values!r}. Give a list of values.")
-        object.__setattr__(self, "weights", tuple(map(float, self.weights)))
+        weights = itertools.islice(self.weights, limits.RUNS.most)  # Any more are refused below.
+        object.__setattr__(self, "weights", tuple(map(float, weights)))
+        self._check_size()
         if self.weights:
             self._check_tuning()
         self._check_variants()
         if self.paper and not self.paper.protocols:
             self._fix_protocols(self.paper)
+
+    def _check_size(self) -> None:
+        trained = (len(self.variants) or 1) * math.prod(map(len, self.axes.values()))
+        rows, trials = trained + len(self.rescored), trained * len(self.weights) * self.tuning_seeds
+        parts = f"variants: {rows:,}, seeds: {self.seeds:,}, tuning trials: {trials:,}"
+        limits.RUNS.check(rows * self.seeds + trials, f"The sweep ({parts})")
 
     def _check_variants(self) -> None:
         for name, changes in self.variants.items():

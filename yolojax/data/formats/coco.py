@@ -124,7 +124,7 @@ def _read(file: Path, reading: Reading) -> Part:
 
 def _by_id(row: Image | Category) -> tuple[bool, Identifier]:
     """A number that was saved as text sorts as the number."""
-    is_text = isinstance(row.id, str) and not row.id.isdecimal()
+    is_text = isinstance(row.id, str) and not re.fullmatch(r"\d{1,99}", row.id)
     return is_text, row.id if is_text else int(row.id)
 
 

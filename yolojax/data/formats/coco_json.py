@@ -13,6 +13,7 @@ import msgspec
 import numpy as np
 from jaxtyping import Float, Int
 
+from yolojax import limits
 from yolojax.data.formats.objects import are_fractions
 from yolojax.data.records import Identifier
 from yolojax.errors import InputError, repeats
@@ -35,7 +36,7 @@ class Category(msgspec.Struct, gc=False):
 
 
 def read_json(file: Path, kind: Any) -> Any:
-    content = read_bytes(file).removeprefix(codecs.BOM_UTF8)
+    content = read_bytes(file, limits.JSON_FILE).removeprefix(codecs.BOM_UTF8)
     try:
         return msgspec.json.decode(content, type=kind, strict=False)  # Takes "12" for 12.
     except msgspec.ValidationError as error:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from yolojax import limits
 from yolojax.data.formats.reading import Reading
 from yolojax.data.records import Example, Identifier, Picture, box_areas
 from yolojax.errors import InputError
@@ -49,6 +50,8 @@ def to_examples(
     repair: bool = True,
 ) -> list[Example]:
     """Check the boxes and deal them out. Without `repair` they are scored as labelled."""
+    counts = np.bincount(objects.image, minlength=len(pictures))
+    limits.OBJECTS.check(int(counts.max()), pictures[int(counts.argmax())].place)
     boxes, kept = _check_boxes(objects, image_sides(pictures)[objects.image], reading, repair)
     boxes, unflagged = boxes.astype(np.float32), np.zeros(len(boxes), bool)
     stated_areas = np.nan if objects.areas is None else objects.areas
@@ -77,7 +80,10 @@ def _check_boxes(
         reading.count(finding, [objects.place(row) for row in rows[:1].tolist()], len(rows))
 
     boxes = objects.boxes
-    refuse(~np.isfinite(boxes.sum(axis=1)), "is not four finite numbers. Correct it")
+    is_finite = np.abs(boxes) <= np.finfo(np.float32).max
+    refuse(~is_finite.all(axis=1), "is not four finite numbers. Correct it")
+    if (areas := objects.areas) is not None:  # Scoring would pass over such an object.
+        refuse((areas < 0) | np.isinf(areas), "has an impossible area. Correct it, or leave it out")
     refuse((boxes[:, 2:] - boxes[:, :2]).min(axis=1) < 0, "has a negative size. Correct it")
     count(_repeated_rows(objects), "Objects listed twice, which scoring counts twice")
     inside = boxes.clip(0, sides)

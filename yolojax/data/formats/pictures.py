@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from yolojax import limits
 from yolojax.data.formats import folders
 from yolojax.data.formats.folders import Listing, folder_and_name
 from yolojax.data.formats.reading import Reading
@@ -72,6 +73,13 @@ def open_listed(
     """The listed images, held to any sizes that their labels, at `place`, state."""
 
     def unopened() -> list[ImageFile]:
+        longest = limits.STATED_SIDE.most
+        for number, size in enumerate(filter(None, sizes)):
+            if not (1 <= size[0] <= longest and 1 <= size[1] <= longest):
+                raise InputError(
+                    f"{place(number)}: the size is {size[0]:g} x {size[1]:g}, but a side is from 1 "
+                    f"to {longest:,} pixels. {limits.STATED_SIDE.mend}"
+                )
         known = zip(listed.paths, filter(None, sizes), strict=True)
         return [ImageFile(path, round(width), round(height)) for path, (width, height) in known]
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from yolojax import limits
 from yolojax.data.formats import folders
 from yolojax.data.formats.folders import Listing, folder_and_name, stem
 from yolojax.data.formats.objects import Objects, to_examples
@@ -49,7 +50,7 @@ def _read_listed(xml: Path, file: Path, reading: Reading) -> Part:
             name = stem(name)
         return posixpath.join(folder, name), listing(folder).with_stem(name)
 
-    found = [name_and_file(line) for _, line in numbered_lines(read_text(file))]
+    found = [name_and_file(line) for _, line in numbered_lines(read_text(file, limits.LIST_FILE))]
     if not found:
         raise InputError(f"{file} is empty. List one image name on each line.")
     if repeated := repeats(name for name, _ in found):

@@ -3,10 +3,11 @@
 import re
 from pathlib import Path
 
+from yolojax import limits
 from yolojax.data.formats import folders
 from yolojax.data.image_files import IMAGE_SUFFIXES
 from yolojax.data.splits import role
-from yolojax.text_files import read_bytes
+from yolojax.text_files import peek, read_bytes
 
 XML = (".xml",)
 
@@ -25,7 +26,7 @@ def recognise(path: Path) -> list[Path]:
 def split_lists(root: Path) -> list[Path]:
     """An empty test list, which splitting scripts leave, is no split."""
     lists = _image_sets(root) or ([] if _split_folders(root) else folders.split_lists(root))
-    return [file for file in lists if role(file.stem) != "test" or read_bytes(file).strip()]
+    return [file for file in lists if role(file.stem) != "test" or peek(file)[0].strip()]
 
 
 def folders_by_split(root: Path) -> dict[str, Path]:
@@ -44,7 +45,7 @@ def xml_folder(root: Path) -> Path | None:
     for folder in (*folders.subfolders(root, _XML_FOLDERS), root):
         first = (xml_files(folder) or _files_of_splits(folder, root))[:8]
         # The zero bytes are UTF-16's.
-        contents = (read_bytes(file).replace(b"\0", b"").lower() for file in first)
+        contents = (peek(file)[0].replace(b"\0", b"").lower() for file in first)
         if any(re.search(rb"[<:]annotation[\s>]", content) for content in contents):
             return folder
     return None
@@ -83,7 +84,7 @@ def _image_sets(root: Path) -> list[Path]:
 
 
 def _is_class_list(file: Path) -> bool:
-    return bool(_CLASS_LIST.fullmatch(read_bytes(file) + b"\n"))
+    return bool(_CLASS_LIST.fullmatch(read_bytes(file, limits.LIST_FILE) + b"\n"))
 
 
 def _split_folders(root: Path) -> dict[str, Path]:

@@ -1,9 +1,11 @@
 """One Pascal VOC annotation file."""
 
 import math
+import re
 from typing import NamedTuple
 from xml.etree import ElementTree
 
+from yolojax import limits
 from yolojax.data.class_names import tidy
 from yolojax.data.formats.pictures import Size
 from yolojax.errors import InputError
@@ -12,6 +14,7 @@ from yolojax.text_files import read_bytes
 PIXEL_OFFSET = (1, 1, 0, 0)
 """VOC counts pixels from 1 and includes both ends, so only the minimum corner is one too high."""
 
+_DECLARATION = re.compile(rb"<!(ENTITY|ATTLIST)")
 _FLAGS = {"": False, "0": False, "false": False, "unspecified": False, "1": True, "true": True}
 
 
@@ -29,8 +32,13 @@ class Annotation(NamedTuple):
 
 def read_annotation(file: str) -> Annotation | None:
     """None for an empty file."""
-    if not (content := read_bytes(file)).strip():
+    if not (content := read_bytes(file, limits.TEXT_FILE)).strip():
         return None
+    if _DECLARATION.search(content.replace(b"\0", b"")):  # The zero bytes are UTF-16's.
+        raise InputError(
+            f"{file} declares XML entities or attributes, which can expand to fill the memory. "
+            "Remove its <!DOCTYPE>, and write their values out."
+        )
     try:
         root = ElementTree.fromstring(content)
     except (ElementTree.ParseError, ValueError, LookupError) as error:
@@ -43,6 +51,7 @@ def read_annotation(file: str) -> Annotation | None:
     if root.tag != "annotation":
         raise InputError(f"{file} starts with <{root.tag}>. A VOC file starts with <annotation>.")
     elements = root.findall("object")
+    limits.OBJECTS.check(len(elements), file)
     placed = len(root.findall("object/bndbox")) + len(root.findall("object//part/bndbox"))
     if len(root.findall(".//bndbox")) > placed:
         raise InputError(

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from yolojax import limits
 from yolojax.data import class_names
 from yolojax.data.formats import folders
 from yolojax.data.formats.folders import Listing, folder_and_name, stem
@@ -62,7 +63,7 @@ def _listed_images(index: Index, split: str, reading: Reading) -> dict[str, str]
         if place.is_dir():
             lines = files = folders.images_below(place)
         else:
-            lines = [line for _, line in numbered_lines(read_text(place))]
+            lines = [line for _, line in numbered_lines(read_text(place, limits.LIST_FILE))]
             bases = [place.parent, *index.bases, *folders.image_folders(place.parent, split)]
             files = find_images(ImageList(place, split, lines, bases), reading)
         if not files:

@@ -1,5 +1,6 @@
 """What says where a YOLO dataset's parts are: data.yaml, Darknet's .data, or the folders alone."""
 
+import itertools
 import os
 import posixpath
 import re
@@ -12,7 +13,7 @@ from yolojax.data import class_names
 from yolojax.data.formats import folders
 from yolojax.data.splits import is_role
 from yolojax.errors import InputError
-from yolojax.text_files import numbered_lines, read_bytes, read_text
+from yolojax.text_files import numbered_lines, peek, read_text
 
 _YAML = (".yaml", ".yml")
 _NOTHING: tuple[Any, ...] = ("", "null", "~", [])
@@ -31,7 +32,8 @@ class Index(NamedTuple):
     def locate(self, stated: str) -> Path | None:
         spellings = [stated, *(re.sub(r"\bval(id)?\b", word, stated) for word in ("val", "valid"))]
         options = zip(*(folders.relocations(each, self.bases) for each in spellings), strict=True)
-        found = [place for places in options for place in places if place.exists()]
+        # Unlike Path's, this takes a name that is too long.
+        found = list(filter(os.path.exists, itertools.chain(*options)))
         inside = [place for place in found if _is_inside(place, self.bases[0])]
         if inside and not inside[0].samefile(found[0]):
             raise InputError(
@@ -77,14 +79,16 @@ def read_index(path: Path) -> Index:
     if not any(place and _is_inside(place, path.parent) for place in places):
         index = index._replace(bases=bases)
     classes = _classes(entries.get("names"), path, bases)
-    count = entries.get("nc", entries.get("classes"))
-    if count not in (None, str(len(classes))):
+    count = entries.get("nc", entries.get("classes", str(len(classes))))
+    if not isinstance(count, str):  # YAML's aliases can make it too large to print.
+        raise InputError(f"{path} has a list for its count of classes. Give a number.")
+    if count != str(len(classes)):
         raise InputError(f"{path} counts {count} classes but names {len(classes)}. Correct one.")
     return index._replace(classes=classes)
 
 
 def _states_splits(file: Path) -> bool:
-    content = read_bytes(file).lower()
+    content = peek(file)[0].lower()
     keys = (rb"\bnames\W?\s*[:=]", rb"\b(train|val|valid|test)\W?\s*[:=]")
     return file.stem == "data" or all(re.search(key, content) for key in keys)
 
@@ -127,7 +131,7 @@ def _read_darknet_data(file: Path) -> dict[str, Any]:
 
 def _classes(names: Any, file: Path, bases: list[Path]) -> tuple[str, ...]:
     if isinstance(names, str):
-        if found := next(filter(Path.is_file, folders.relocations(names, bases)), None):
+        if found := next(filter(os.path.isfile, folders.relocations(names, bases)), None):
             return class_names.read_names(found)
         raise InputError(f"{file}: names is {names!r}, but there is no such file. Correct it.")
     if isinstance(names, dict):

@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from yolojax import limits
 from yolojax.errors import InputError
 from yolojax.text_files import numbered_lines, read_text
 
@@ -18,13 +19,14 @@ class Row(NamedTuple):
 
 
 def read_rows(file: str, classes: int, has_keypoints: bool) -> list[Row]:
+    lines = [each for each in numbered_lines(read_text(file)) if not each[1].startswith("#")]
+    limits.OBJECTS.check(len(lines), file)
     rows = []
-    for number, line in numbered_lines(read_text(file)):
-        if not line.startswith("#"):
-            try:
-                rows.append(Row(number, *_parse(line, classes, has_keypoints)))
-            except ValueError as error:
-                raise InputError(f"{file}, line {number}: {line[:80]!r} {error}.") from None
+    for number, line in lines:
+        try:
+            rows.append(Row(number, *_parse(line, classes, has_keypoints)))
+        except ValueError as error:
+            raise InputError(f"{file}, line {number}: {line[:80]!r} {error}.") from None
     return rows
 
 

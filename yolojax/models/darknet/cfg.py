@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from pydantic import ValidationError
 
+from yolojax import limits
 from yolojax.detection.scales import COARSEST_STRIDE, Scale, Scales, finest_first
 from yolojax.errors import InputError
 from yolojax.models.darknet import sections
@@ -65,6 +66,7 @@ def parse_cfg(text: str) -> Cfg:
             canvas = _canvas(net)
         case _:
             raise InputError("line 1: a Darknet .cfg starts with [net].")
+    limits.LAYERS.check(len(blocks), "as a whole: it")
     layers: list[Layer] = []
     for block in blocks:
         try:
@@ -79,7 +81,19 @@ def parse_cfg(text: str) -> Cfg:
         raise InputError("as a whole: a detector needs [yolo] sections, all with one class count.")
     scales = tuple(Scale(stride, len(_anchors(head)), head.scale_x_y) for head, stride in heads)
     anchors = tuple(each for number in finest_first(scales) for each in _anchors(heads[number][0]))
+    limits.ANCHORS.check(len(anchors), "as a whole: it")
+    limits.PARAMETERS.check(sum(_kernel_size(each, layers) for each in layers), "as a whole: it")
+    activations = sum(each.channels / each.stride**2 for each in layers)
+    limits.ACTIVATIONS.check(round(activations), "as a whole: it")
     return Cfg(tuple(layers), canvas, heads[0][0].classes, scales, anchors)
+
+
+def _kernel_size(layer: Layer, layers: list[Layer]) -> int:
+    if not isinstance(conv := layer.section, sections.Convolutional):
+        return 0
+    (source,) = layer.inputs
+    inputs = layers[source].channels if source >= 0 else 3
+    return conv.size**2 * inputs // conv.groups * conv.filters
 
 
 def _bare_lines(text: str) -> list[tuple[int, str]]:
@@ -105,8 +119,9 @@ def _blocks(text: str) -> list[_Block]:
 
 def _canvas(net: _Block) -> tuple[int, int]:
     width, height = (net.options.get(name, "") for name in ("width", "height"))
-    if not (width.isdecimal() and height.isdecimal()):
-        raise InputError(f"line {net.line}, [net]: width and height must be whole numbers.")
+    if not all(re.fullmatch(r"[1-9]\d{0,99}", side) for side in (width, height)):
+        raise InputError(f"line {net.line}, [net]: width and height must be counts of pixels.")
+    limits.INPUT_SIDE.check(max(int(width), int(height)), f"line {net.line}, [net]: the input")
     if (channels := net.options.get("channels")) != "3":
         raise InputError(
             f"line {net.line}, [net]: channels={channels} is not supported; only 3 is."
@@ -198,6 +213,7 @@ def _place(section: Section, earlier: list[Layer]) -> Layer:
             require(earlier and _is_linear(earlier[-1].section), _NEEDS_OUTPUT)
             require(channels == wanted, f"the layer before needs filters={wanted}, not {channels}.")
     require(COARSEST_STRIDE % stride == 0, f"a stride of {stride} in all is not supported.")
+    limits.CHANNELS.check(channels, "its output")
     return Layer(section, inputs, channels, stride)
 
 

@@ -7,6 +7,8 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from yolojax import limits
+
 Activation = Literal["linear", "leaky", "relie", "relu", "logistic", "swish", "mish"]
 
 
@@ -15,8 +17,8 @@ def _listed(value: Any) -> Any:
 
 
 _LIST = BeforeValidator(_listed)
-Channels = Annotated[int, Field(ge=1, le=2**16)]
-Extent = Annotated[int, Field(ge=1, le=64)]
+Channels = Annotated[int, Field(ge=1, le=limits.CHANNELS.most)]
+Extent = Annotated[int, Field(ge=1, le=limits.KERNEL.most)]
 
 
 class Section(BaseModel):
@@ -96,8 +98,8 @@ class Yolo(Section):
     neutral = {"new_coords": 0}
 
     mask: Annotated[tuple[Annotated[int, Field(ge=0)], ...] | None, _LIST] = None
-    anchors: Annotated[tuple[Annotated[float, Field(gt=0)], ...], _LIST]
-    classes: Channels = 20
+    anchors: Annotated[tuple[Annotated[float, Field(gt=0, le=limits.STATED_SIDE.most)], ...], _LIST]
+    classes: Annotated[int, Field(ge=1, le=limits.CLASSES.most)] = 20
     num: Channels = 1
     scale_x_y: Annotated[float, Field(gt=0)] = 1.0
     nms_kind: str = "default"

@@ -4,10 +4,11 @@ import itertools
 from dataclasses import replace
 from pathlib import Path
 
+from yolojax import limits
 from yolojax.config import BackboneName
 from yolojax.errors import InputError
 from yolojax.models.architecture import Architecture, Backbone
-from yolojax.models.darknet.weights import Stored, layout, read_numbers, unpack
+from yolojax.models.darknet.weights import Stored, count_numbers, layout, unpack
 from yolojax.models.layers import Output
 from yolojax.models.tracing import Variables
 from yolojax.models.yolov3 import YOLOv3
@@ -16,7 +17,6 @@ IMAGENET_CLASSES = 1000
 
 _PUBLISHED: tuple[BackboneName, ...] = ("darknet53", "darknet19", "tiny")
 _CLASSIFIER = IMAGENET_CLASSES * (1024 + 1)  # It follows the backbone in darknet53.weights.
-_MOST_CLASSES = 10_000
 
 
 def read_start(
@@ -26,25 +26,25 @@ def read_start(
 
     The file has no names or shapes, so its length is what tells.
     """
-    numbers, stored = read_numbers(file), _layout(architecture)
+    count, stored = count_numbers(file), _layout(architecture)
     ends = list(itertools.accumulate(each.size for each in stored))
-    if len(numbers) in ends:
-        return architecture, unpack(numbers, stored[: ends.index(len(numbers)) + 1], file)
+    if count in ends:
+        return architecture, unpack(file, stored[: ends.index(count) + 1])
 
     outputs = sum(each.size for each in stored if isinstance(each.call.layer, Output))
-    more_classes, leftover = divmod(len(numbers) - ends[-1], outputs // architecture.channels)
-    if not leftover and 0 < architecture.classes + more_classes <= _MOST_CLASSES:
+    more_classes, leftover = divmod(count - ends[-1], outputs // architecture.channels)
+    if not leftover and 0 < architecture.classes + more_classes <= limits.CLASSES.most:
         saved = replace(architecture, classes=architecture.classes + more_classes)
-        return saved, unpack(numbers, _layout(saved), file)
+        return saved, unpack(file, _layout(saved))
 
     names = _PUBLISHED if any_backbone else (architecture.backbone.name,)
     for name in () if architecture.cfg else names:
         published = replace(architecture, backbone=Backbone(name))
         backbone = [each for each in _layout(published) if each.call.path[0] == "backbone"]
-        if len(numbers) - (size := sum(each.size for each in backbone)) in (0, _CLASSIFIER):
-            return published, unpack(numbers[:size], backbone, file)
+        if count - sum(each.size for each in backbone) in (0, _CLASSIFIER):
+            return published, unpack(file, backbone)
     raise InputError(
-        f"{file} holds {len(numbers):,} numbers, but the network has {ends[-1]:,}, and neither its "
+        f"{file} holds {count:,} numbers, but the network has {ends[-1]:,}, and neither its "
         "first layers nor another class count make up the difference. Check that the file came "
         "whole, and describe its network with --model.cfg, or with --recipe full and --model.head."
     )

@@ -14,7 +14,7 @@ from yolojax.errors import InputError
 from yolojax.models import layers
 from yolojax.models.tracing import Call, Variables, trace
 from yolojax.models.yolov3 import YOLOv3
-from yolojax.text_files import read_bytes
+from yolojax.text_files import peek, read_bytes
 
 Key = tuple[str, ...]
 
@@ -52,25 +52,26 @@ def _keys(call: Call) -> list[Key]:
     return []
 
 
-def read_numbers(file: Path) -> Float[np.ndarray, " numbers"]:
-    """All that follows the header, which has 16 bytes before version 0.2 and 20 since."""
-    content = read_bytes(file)
-    major, minor = np.frombuffer(content[:8].ljust(8), "<i4").tolist()
+def count_numbers(file: Path) -> int:
+    """Of all that follows the header, which has 16 bytes before version 0.2 and 20 since."""
+    start, size = peek(file, 8)
+    major, minor = np.frombuffer(start.ljust(8), "<i4").tolist()
     header = 20 if 10 * major + minor >= 2 and max(major, minor) < 1000 else 16
-    if len(content) <= header or not 0 <= min(major, minor) <= max(major, minor) <= 10**4:
+    if size <= header or not 0 <= min(major, minor) <= max(major, minor) <= 10**4:
         raise InputError(f"{file} is not a Darknet .weights file. Check that it came whole.")
-    if len(content) % 4:
+    if size % 4:
         raise InputError(f"{file} ends in the middle of a number. Check that it came whole.")
-    return np.frombuffer(content, "<f4", offset=header)
+    return (size - header) // 4
 
 
-def unpack(numbers: Float[np.ndarray, " numbers"], stored: list[Stored], file: Path) -> Variables:
-    """The variables of those convolutions, which must use up the numbers."""
-    if len(numbers) != (expected := sum(each.size for each in stored)):
-        raise InputError(
-            f"{file} holds {len(numbers):,} numbers, but the network has {expected:,}. "
-            "Check that the file came whole, and that it belongs to this network."
-        )
+def read_numbers(file: Path) -> Float[np.ndarray, " numbers"]:
+    count = count_numbers(file)
+    return np.frombuffer(read_bytes(file), "<f4")[-count:]
+
+
+def unpack(file: Path, stored: list[Stored]) -> Variables:
+    """The variables of those convolutions, with which the file starts."""
+    numbers = read_numbers(file)
     variables, start = {}, 0
     for key, shape in (entry for each in stored for entry in each.shapes.items()):
         tensor = numbers[start : (start := start + math.prod(shape))]
@@ -87,7 +88,13 @@ def unpack(numbers: Float[np.ndarray, " numbers"], stored: list[Stored], file: P
 
 
 def read_weights(file: Path, model: YOLOv3) -> Variables:
-    return unpack(read_numbers(file), layout(model), file)
+    stored = layout(model)
+    if (count := count_numbers(file)) != (expected := sum(each.size for each in stored)):
+        raise InputError(
+            f"{file} holds {count:,} numbers, but the network has {expected:,}. "
+            "Check that the file came whole, and that it belongs to this network."
+        )
+    return unpack(file, stored)
 
 
 def write_weights(stream: BufferedIOBase, model: YOLOv3, variables: Variables) -> None:
