@@ -1,5 +1,7 @@
 """What all formats share: pictures, discovery, the held-out split and the `data` command."""
 
+import contextlib
+import io
 import json
 import os
 import shutil
@@ -7,6 +9,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image, ImageOps
 from samples import contents, read, write_coco, write_voc, write_yolo
 
@@ -45,6 +49,70 @@ def test_any_picture_becomes_what_pillow_shows_upright_in_rgb(tmp_path, mode, ki
     assert len(reading.notes) == (turn > 1) + (mode != "RGB")
 
 
+def encoded(kind, mode="RGB", turn=None, **options):
+    pixels, exif = np.random.default_rng(0).integers(256, size=(48, 64, 3)), Image.Exif()
+    if turn:
+        exif[0x0112], options["exif"] = turn, exif
+    Image.fromarray(np.uint8(pixels)).convert(mode).save(stream := io.BytesIO(), kind, **options)
+    return stream.getvalue()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [encoded("TGA"), encoded("TIFF", "F"), encoded("PNG")[:-12]],
+    ids=["another format", "floats", "no last chunk"],
+)
+@pytest.mark.parametrize("large", [3, 1000], ids=["cached", "uncached"])
+def test_a_picture_that_only_pillow_reads_is_refused_on_opening(
+    tmp_path, monkeypatch, content, large
+):
+    monkeypatch.setattr(cache, "LARGE", large)
+    file = write_voc(tmp_path) / "JPEGImages/val3.png"
+    os.utime(file, (0, 0))
+    read(tmp_path, "val")
+    file.write_bytes(content)
+    os.utime(file, (0, 0))
+    with Image.open(file) as image:
+        assert np.asarray(image).shape[:2] == (48, 64)
+    for _ in range(2):
+        with pytest.raises(InputError, match=r"val3\.png cannot be read"):
+            read(tmp_path, "val")
+
+
+def test_a_garbled_jpeg_that_only_opencv_reads_is_refused():
+    content = encoded("JPEG")
+    content = content[:1000] + b"\xff\x55" + content[1002:]
+    assert image_files.decode(content, image_files.ImageFile("a", 64, 48)).any()
+    with pytest.raises(InputError, match="cannot be read"):
+        image_files.inspect(content, "a")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        encoded("JPEG", xmp=b'<x tiff:Orientation="6"/>'),
+        encoded("JPEG", turn=1).replace(b"MM\0*", b"none"),
+    ],
+    ids=["turned by XMP", "damaged EXIF"],
+)
+def test_only_exif_turns_a_picture(content):
+    width, height, _, is_turned, _ = image_files.inspect(content, "a")
+    assert (width, height, is_turned) == (64, 48, False)
+    assert image_files.decode(content, image_files.ImageFile("a", 64, 48)).shape == (48, 64, 3)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning:PIL")
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF"])
+@given(turn=st.sampled_from([1, 6]), place=st.integers(0, 200), byte=st.binary(max_size=1))
+def test_a_damaged_picture_that_passes_inspection_decodes_in_training(kind, turn, place, byte):
+    whole, picture = encoded(kind, turn=turn), None
+    content = whole[:place] + byte + whole[place + 1 :]
+    with contextlib.suppress(InputError):
+        picture = image_files.ImageFile("a", *image_files.inspect(content, "a")[:2])
+    if picture:
+        assert image_files.decode(content, picture).shape == (picture.height, picture.width, 3)
+
+
 def test_fractions_are_of_the_upright_picture(tmp_path, pets):
     root, exif = write_yolo(tmp_path, pets), Image.Exif()
     exif[0x0112] = 6
@@ -66,6 +134,10 @@ def test_a_large_set_is_read_again_only_where_it_changed(tmp_path, monkeypatch):
     Image.new("RGB", (64, 48)).save(root / "JPEGImages/val0.png")
     os.utime(root / "JPEGImages/val0.png", (0, 0))
     assert (read(root, "train", "val").fingerprint != first, len(inspected)) == (True, 14)
+
+    monkeypatch.setattr("cv2.__version__", "another")
+    read(root, "train", "val")
+    assert len(inspected) == 27
 
 
 def test_the_held_out_split_is_the_same_in_every_format_and_follows_its_own_seed(tmp_path, pets):

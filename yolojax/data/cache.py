@@ -21,7 +21,7 @@ LARGE = 1000
 
 Stamp = tuple[int, int, int]
 
-_VERSION = 1
+_VERSION = 2
 _CLOCK_TICK_NS = 2 * 10**9  # The coarsest in use, FAT's.
 
 
@@ -37,7 +37,9 @@ def stamp(file: str) -> Stamp | None:
 
 
 def _file(key: str) -> Path:
-    name = hashlib.sha256(f"{_VERSION} {key!r}".encode()).hexdigest()
+    import cv2  # Slow to import. What one version decodes, another may not.
+
+    name = hashlib.sha256(f"{_VERSION} {cv2.__version__} {key!r}".encode()).hexdigest()
     return platformdirs.user_cache_path("yolojax") / "datasets" / name
 
 

@@ -1,9 +1,11 @@
 """Encoded pictures. They are always read as upright RGB, with any EXIF rotation applied."""
 
+import contextlib
 import hashlib
 import io
 import itertools
 import os
+import struct
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -12,7 +14,10 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import UInt8
 from PIL import ExifTags, Image
+from PIL.JpegImagePlugin import JpegImageFile
+from PIL.TiffImagePlugin import TiffImageFile
 
+from yolojax import limits
 from yolojax.data import cache
 from yolojax.data.records import Picture
 from yolojax.errors import InputError
@@ -37,29 +42,56 @@ def inspect(content: bytes, place: str) -> Inspection:
     """Decode it now, so that a damaged image cannot end a run hours in."""
     try:
         with Image.open(io.BytesIO(content)) as image:
+            limits.PIXELS.check(image.width * image.height, place)
+            turn, is_rgb = _orientation(image, content), image.mode == "RGB"
             # Pillow turns a TIFF by itself.
-            turn = image.getexif().get(ExifTags.Base.Orientation, 1)
             is_swapped = turn in _QUARTER_TURNS and image.format != "TIFF"
             width, height = image.size[::-1] if is_swapped else image.size
-            is_rgb = image.mode == "RGB"
-            image.draft("L", (1, 1))  # A JPEG then decodes at an eighth of its size.
-            image.load()
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+            if isinstance(image, JpegImageFile | TiffImageFile):  # OpenCV passes over their damage.
+                image.draft("L", (1, 1))  # A JPEG then decodes at an eighth of its size.
+                image.load()
+    except InputError:
+        raise
+    except Image.DecompressionBombError:  # Pillow's own limit is higher, but comes first.
+        raise InputError(
+            f"{place} is over the limit of {limits.PIXELS.most:,} pixels. {limits.PIXELS.mend}"
+        ) from None
+    except Exception as error:  # Pillow's parsers share no narrower class.
         raise InputError(
             f"{place} cannot be read as an image ({type(error).__name__}). "
             "Replace the file, or leave it out."
         ) from None
+    # Both libraries give a lossy JPEG to libjpeg, so they can only differ over its EXIF.
+    if not (isinstance(image, JpegImageFile) and image.quantization and turn == 1):
+        decode(content, ImageFile(place, width, height))
     return Inspection(width, height, hashlib.sha256(content).digest(), turn in range(2, 9), is_rgb)
 
 
-def decode(content: bytes, picture: Picture) -> UInt8[np.ndarray, "height width 3"]:
-    import cv2  # Slow to import, and not needed to check a dataset.
+def _orientation(image: Image.Image, content: bytes) -> int | None:
+    """None if the EXIF does not tell. `getexif` would add XMP's, which OpenCV does not apply."""
+    if isinstance(image, TiffImageFile):
+        return image.tag_v2.get(ExifTags.Base.Orientation)
+    if image.format == "PNG" and b"eXIf" in content:
+        image.load()  # That chunk may follow the pixels.
+    if "exif" not in image.info:
+        return 1
+    exif = Image.Exif()
+    with contextlib.suppress(SyntaxError, struct.error):
+        exif.load(image.info["exif"])
+    return exif.get(ExifTags.Base.Orientation)
 
-    pixels = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR_RGB)
+
+def decode(content: bytes, picture: Picture) -> UInt8[np.ndarray, "height width 3"]:
+    import cv2  # Slow to import, and not needed to read labels.
+
+    try:
+        pixels = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR_RGB)
+    except cv2.error:
+        pixels = None
     if pixels is None or pixels.shape[:2] != (picture.height, picture.width):
         raise InputError(
-            f"{picture.place} does not decode to the {picture.width} x {picture.height} picture "
-            "that its header describes. Replace the file, or leave it out."
+            f"{picture.place} cannot be read as the {picture.width} x {picture.height} picture "
+            "that its header describes. Save it again as JPEG or PNG, or leave it out."
         )
     return pixels
 
@@ -73,7 +105,7 @@ class ImageFile:
     """Empty where only the labels were read."""
 
     def pixels(self) -> UInt8[np.ndarray, "height width 3"]:
-        return decode(read_bytes(self.place), self)
+        return decode(read_bytes(self.place, limits.IMAGE_FILE), self)
 
 
 def inspect_files(files: Sequence[str]) -> list[Inspection]:
@@ -93,7 +125,8 @@ def inspect_files(files: Sequence[str]) -> list[Inspection]:
 
 def _inspect_in_threads(files: Sequence[str]) -> list[Inspection]:
     def inspect_from(first: int) -> list[Inspection]:
-        return [inspect(read_bytes(file), file) for file in files[first : first + _FILES_PER_TASK]]
+        own = files[first : first + _FILES_PER_TASK]
+        return [inspect(read_bytes(file, limits.IMAGE_FILE), file) for file in own]
 
     with ThreadPoolExecutor(len(usable_cores())) as pool:
         tasks = pool.map(inspect_from, range(0, len(files), _FILES_PER_TASK))
