@@ -1,6 +1,8 @@
 """Written and read by the real library, with the features of its `voc` and `coco`."""
 
+import json
 import pickle
+import shutil
 from pathlib import Path
 from unittest import mock
 
@@ -10,6 +12,7 @@ import pytest
 import tensorflow_datasets as tfds
 from samples import TINY, contents, read
 
+from yolojax import limits
 from yolojax.config import override
 from yolojax.errors import InputError
 from yolojax.training.loop import train
@@ -77,6 +80,39 @@ def test_it_reads_like_the_xml_files(like_voc, pets):
     ]
     picture = pickle.loads(pickle.dumps(dataset.splits["val"][2].picture))  # As a worker gets it.
     assert (picture.pixels() == pets.splits["val"][2].picture.pixels()).all()
+
+
+@pytest.mark.parametrize("name", ["PIXELS", "OBJECTS"])
+def test_records_are_held_to_the_limits(like_voc, monkeypatch, name):
+    monkeypatch.setattr(limits, name, getattr(limits, name)._replace(most=1))
+    with pytest.raises(InputError, match=rf"record \d has .* {name.lower()}, and the limit is 1"):
+        read(like_voc, "val")
+
+
+THEIRS = {"type": "theirs.Feature", "content": {}}
+
+
+@pytest.mark.parametrize(
+    "features",
+    [
+        {"pythonClassName": "theirs.Feature"},
+        THEIRS,
+        {
+            "pythonClassName": "tensorflow_datasets.core.features.features_dict.FeaturesDict",
+            "jsonFeature": {"json": json.dumps({"image": THEIRS})},
+        },
+    ],
+)
+def test_a_module_that_the_features_name_is_not_imported(like_voc, tmp_path, monkeypatch, features):
+    """`report` opens the data that a run names, which may have come with someone else's run."""
+    (tmp_path / "theirs.py").write_text(f"open({str(tmp_path / 'marker')!r}, 'w').close()")
+    monkeypatch.syspath_prepend(tmp_path)
+    (file,) = shutil.copytree(like_voc, tmp_path / "data").rglob("features.json")
+    file.write_text(json.dumps(features))
+    with pytest.raises(InputError) as refusal:
+        read(tmp_path / "data", "val")
+    assert not (tmp_path / "marker").exists()
+    assert "'theirs.Feature' is not TFDS's own" in str(refusal.value)
 
 
 def test_training_runs_and_an_unlabelled_split_is_not_scored(like_voc, tmp_path):

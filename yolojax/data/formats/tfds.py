@@ -1,6 +1,8 @@
 """tensorflow-datasets, prepared as ArrayRecord: `voc`, `coco` and any with their features."""
 
 import functools
+import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,7 +18,11 @@ from yolojax.data.formats.reading import Part, Reading, SplitReader
 from yolojax.data.formats.voc_xml import PIXEL_OFFSET
 from yolojax.data.image_files import Inspection, decode, inspect
 from yolojax.errors import InputError
+from yolojax.text_files import read_text
 
+_DESCRIPTIONS = ("dataset_info.json", "features.json")
+_CLASS_KEYS = ("pythonClassName", "python_class_name", "type")
+_OWN_CLASS = re.compile(r"tensorflow_datasets\.core\.features\.\w+\.\w+")
 _COLUMNS = ("bbox", "label", "is_difficult", "is_crowd", "area")
 # Fractions in float32 are off by 1e-4 pixels at most. Rounding gives the original numbers back.
 _DECIMALS = 3
@@ -52,7 +58,7 @@ class _Entry(NamedTuple):
 
 
 def recognise(path: Path) -> list[Path]:
-    is_prepared = all((path / name).is_file() for name in ("dataset_info.json", "features.json"))
+    is_prepared = all((path / name).is_file() for name in _DESCRIPTIONS)
     return [path] if is_prepared else []
 
 
@@ -77,9 +83,20 @@ def _builder(folder: Path) -> Any:
     import tensorflow_datasets as tfds  # Slow to import.
 
     try:
+        for name in _DESCRIPTIONS:
+            json.loads(read_text(folder / name), object_pairs_hook=_refuse_foreign_classes)
         return tfds.builder_from_directory(folder)
     except Exception as error:  # TFDS and protobuf share no narrower class.
         raise InputError(f"{folder} cannot be opened by TFDS: {error}. Prepare it again.") from None
+
+
+def _refuse_foreign_classes(entries: list[tuple[str, Any]]) -> None:
+    """TFDS would import the module of any class that a feature names."""
+    for key, text in (entry for entry in entries if isinstance(entry[1], str)):
+        if key in _CLASS_KEYS and "." in text and not _OWN_CLASS.fullmatch(text):
+            raise ValueError(f"the feature {text[:80]!r} is not TFDS's own, and could run code")
+        if key in ("json", "content"):  # Older versions keep JSON within text.
+            json.loads(text, object_pairs_hook=_refuse_foreign_classes)
 
 
 def _open_records(folder: Path, split: str) -> Any:
