@@ -18,6 +18,7 @@ from pydantic import (
 )
 from pydantic.dataclasses import dataclass
 
+from yolojax import limits
 from yolojax.errors import InputError, suggest
 from yolojax.loss_names import Loss, parse_loss
 
@@ -42,7 +43,7 @@ NonNegative = Annotated[float, Field(ge=0)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 BelowOne = Annotated[float, Field(ge=0, lt=1)]
 Gain = Annotated[float, Field(ge=1)]
-Side = Annotated[int, Field(ge=32, multiple_of=32)]
+Side = Annotated[int, Field(ge=32, le=limits.INPUT_SIDE.most, multiple_of=32)]
 NamedLoss = Annotated[
     Loss,
     PlainValidator(lambda loss: loss if callable(loss) else str(parse_loss(loss))),

@@ -67,8 +67,8 @@ def turns(
     with _claimed(job, digests) if hosts.is_leader() else nullcontext() as result:
         if not hosts.from_leader(result is not None):
             start = start or starting_point(config.model, dataset.classes)
-            feed = feeds.of(config, dataset, start.model, layout)
             with explaining_memory(config, len(layout.devices)):
+                feed = feeds.of(config, dataset, start.model, layout)
                 yield from Run(job, start, layout, feed).complete(digests)
 
 

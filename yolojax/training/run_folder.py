@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from yolojax import storage
 from yolojax.config import Config, MeasureName, ProtocolName, decisive_settings, from_dict, to_dict
@@ -82,7 +82,12 @@ class RunFolder:
         return from_dict(self.record()["config"])
 
     def architecture(self) -> Architecture:
-        return TypeAdapter(Architecture).validate_python(self.record()["architecture"])
+        stored = self.record().get("architecture")
+        try:
+            return TypeAdapter(Architecture).validate_python(stored)
+        except (InputError, ValidationError) as error:
+            fault = error if isinstance(error, InputError) else "Restore the file."
+            raise InputError(f"{self.record_file} has no usable network. {fault}") from None
 
     def fingerprint(self) -> str:
         return self.record()["data"]["fingerprint"]
