@@ -6,14 +6,12 @@ FOLDER is filled once. Every image is a link to PHOTO, so the disk is never the 
 """
 
 import json
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
+from command_cost import cost_of
 from PIL import Image
 
 SPLITS = {"train2017": (118_000, 860_000), "val2017": (5_000, 37_000)}
@@ -22,8 +20,11 @@ DETECTIONS_PER_IMAGE = 100
 OUTLINE = [[round(123.45 + point, 2) for point in range(56)]]  # Makes the file as large as COCO's.
 
 
-def write_split(root: Path, photo: Path, split: str, rng: np.random.Generator) -> None:
-    (count, objects), (width, height) = SPLITS[split], Image.open(photo).size
+def write_split(
+    root: Path, photo: Path, split: str, scale: float, rng: np.random.Generator
+) -> None:
+    count, objects = (round(scale * each) for each in SPLITS[split])
+    width, height = Image.open(photo).size
     (root / split).mkdir()
     images = [
         {"id": n, "file_name": f"{n:012d}.jpg", "width": width, "height": height}
@@ -56,34 +57,25 @@ def write_split(root: Path, photo: Path, split: str, rng: np.random.Generator) -
         (root / "results.json").write_text(json.dumps(results))
 
 
-def measure(title: str, arguments: list[str], cache: str) -> None:
-    launch = Path(__file__).parents[1] / "launch.py"
-    began = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, launch, *arguments],
-        env=os.environ | {"XDG_CACHE_HOME": cache},
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    outcome = f"{time.perf_counter() - began:.1f} s, {usage.ru_maxrss / 2**20:.1f} GB"
-    print(f"{title}: {'failed' if status else outcome}")
-
-
-def main(root: Path, photo: Path) -> None:
+def write_dataset(root: Path, photo: Path, scale: float = 1) -> None:
     if not root.exists():
         (root / "annotations").mkdir(parents=True)
         for split in SPLITS:
-            write_split(root, photo, split, np.random.default_rng(0))
-        print("Wrote the files. Run this again to time them, with this process's memory free.")
-        return
+            write_split(root, photo, split, scale, np.random.default_rng(0))
+
+
+def main(root: Path, photo: Path) -> None:
+    write_dataset(root, photo)
     with tempfile.TemporaryDirectory() as scratch:
-        data = ["data", str(root), "--out", scratch]
-        score = ["score", "--data", str(root), "--detections", str(root / "results.json")]
-        measure("data --labels-only", [*data, "--labels-only"], scratch)
-        measure("data, first time", data, scratch)
-        measure("data, again", data, scratch)
-        measure("score", score, scratch)
+        data = ["data", root, "--out", scratch]
+        score = ["score", "--data", root, "--detections", root / "results.json"]
+        for title, arguments in {
+            "data --labels-only": [*data, "--labels-only"],
+            "data, first time": data,
+            "data, again": data,
+            "score": score,
+        }.items():
+            print(f"{title}: {cost_of(arguments, scratch)}")
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ from typing import Any
 
 import numpy as np
 import tyro
+from command_cost import LAUNCH
 
 from yolojax.studies import load_results
 
@@ -29,7 +30,6 @@ SWEEP = (
     "--batch-size 4 --model.width 0.0625 --model.depth 0 0 0 0 0 --model.neck-depth 1 "
     "--runtime.log-every 10 --runtime.evaluations 2 --runtime.checkpoint-seconds 0"
 )
-LAUNCH = Path(__file__).parents[1] / "launch.py"
 LONGEST_WAIT = 2.0
 UNTIMED = {"seconds": 0, "input_wait": 0}
 
