@@ -106,9 +106,9 @@ def require_replaceable(record_file: Path, outputs: Iterable[Path]) -> None:
 
 
 @contextmanager
-def exclusive(folder: Path) -> Iterator[None]:
-    """Create a folder and hold it against other processes."""
-    lock = FileLock(folder / ".lock", timeout=0)
+def exclusive(folder: Path, patience_seconds: float = 1) -> Iterator[None]:
+    """Create a folder and hold it against other processes. The default wait outlasts `is_held`."""
+    lock = FileLock(folder / ".lock", timeout=patience_seconds)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         lock.acquire()
@@ -122,3 +122,15 @@ def exclusive(folder: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def is_held(folder: Path) -> bool:
+    """Whether a live process is inside `exclusive`. Unlike a FileLock, this writes nothing."""
+    import fcntl  # Not on Windows.
+
+    try:
+        with (folder / ".lock").open("rb") as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
