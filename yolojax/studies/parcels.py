@@ -28,15 +28,21 @@ class _Pickler(cloudpickle.Pickler):
         return super().reducer_override(value)
 
 
-def pack(config: Config) -> bytes:
-    """`pickle.loads` reverses it."""
+def pickled(value: object) -> bytes:
+    """For anything that holds configs. `pickle.loads` reverses it."""
     stream = io.BytesIO()
+    _Pickler(stream).dump(value)
+    return stream.getvalue()
+
+
+def pack(config: Config) -> bytes:
+    """`pickled`, and proved to load."""
     try:
-        _Pickler(stream).dump(config)
-        pickle.loads(stream.getvalue())
+        packed = pickled(config)
+        pickle.loads(packed)
     except Exception as error:  # Pickling runs the objects' own code.
         raise InputError(
             f"The loss {parse_loss(config.loss).title} cannot be sent to a worker: {error}. "
             "Put it in a file, and name it as FILE.py:FUNCTION."
         ) from None
-    return stream.getvalue()
+    return packed

@@ -7,7 +7,7 @@ import signal
 import threading
 import traceback
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import ExitStack, closing
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
@@ -48,7 +48,7 @@ class _Order(NamedTuple):
 
 def run_all(
     runs: Sequence[PlannedRun], out: Path, shares: Sequence[Share]
-) -> Iterator[Advanced | Ended]:
+) -> Generator[Advanced | Ended, None, None]:
     """Train every run, yielding news as it comes. One run's failure does not stop the others.
 
     However it is left, the workers first save and end. SIGTERM to any of them stops all.
@@ -165,10 +165,10 @@ def _train_team(orders: list[_Order], out: Path, pipe: Connection) -> None:
     with interruptions.postponed() as arrived, closing(Feeds()) as feeds:
         for phase in (trained, [order for order in orders if order.weights_of]):
             for folder, error in take_turns({order.folder: carry_out(order) for order in phase}):
-                pipe.send((folder, error and _explain(error)))
+                pipe.send((folder, error and explain(error)))
 
 
-def _explain(error: Exception) -> str:
+def explain(error: Exception) -> str:
     if isinstance(error, InputError):
         return str(error)
     return "".join(traceback.format_exception(error))
