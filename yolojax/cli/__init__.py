@@ -20,6 +20,7 @@ from yolojax.cli.report import Report
 from yolojax.cli.run import Run
 from yolojax.cli.score import Score
 from yolojax.cli.simulate import Simulate
+from yolojax.cli.status import Status
 from yolojax.cli.train import Train
 from yolojax.errors import InputError
 from yolojax.interruptions import unwinding_on_sigterm
@@ -34,6 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         command = tyro.cli(
             Run
+            | Status
             | Train
             | Report
             | CheckLoss

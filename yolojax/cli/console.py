@@ -102,6 +102,11 @@ def format_scores(scores: Mapping[str, float | None]) -> str:
     return "  ".join(f"{name} {score:.3f}" for name, score in scores.items() if score is not None)
 
 
+def last_line(error: str) -> str:
+    """Of a traceback, the one that says what went wrong."""
+    return error.strip().rpartition("\n")[2]
+
+
 def describe(result: Result) -> str:
     if result.status == "diverged":
         return f"diverged at step {result.step}: {result.non_finite} is not finite"

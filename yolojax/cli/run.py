@@ -1,9 +1,11 @@
 """`yolojax run`"""
 
 import itertools
+import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Annotated
 
 import tyro
 
@@ -19,12 +21,13 @@ from yolojax.studies.experiment import WEIGHT, Experiment
 from yolojax.studies.experiment_files import load_experiment
 from yolojax.studies.measurement import Measurement
 from yolojax.studies.reduction import reduced, reduced_measurement
+from yolojax.studies.slurm.resources import Resources
 from yolojax.studies.stages import Stage, stages
 from yolojax.studies.sweep import run_sweep
 from yolojax.studies.sweep_folder import SweepFolder
 
 _EXPERIMENT_FIELDS = ("seeds", "baseline", "weights", "tuning_seeds")
-_FOR_TRAINING = (*_EXPERIMENT_FIELDS, "losses", "workers")
+_FOR_TRAINING = (*_EXPERIMENT_FIELDS, "losses", "workers", "slurm")
 _FOR_MEASURING = ("models", "cfg", "names")
 
 
@@ -52,6 +55,9 @@ class Run:
     """Run a small form of it, which suits any dataset and a CPU, and reproduces nothing."""
     dry_run: bool = False
     """Check the settings and the data, and list the runs and their cost without training."""
+    slurm: bool = False
+    """Queue the remaining runs as a Slurm job array, and return. `yolojax status` follows them."""
+    resources: Annotated[Resources, tyro.conf.arg(name="slurm")] = Resources()
     models: tuple[str, ...] = ()
     """For an experiment that trains nothing: the trained networks to measure."""
     cfg: Path | None = None
@@ -63,6 +69,10 @@ class Run:
     def execute(self) -> int:
         if self.workers is not None and self.workers < 1:
             raise InputError(f"--workers is {self.workers}. Give a count of 1 or more.")
+        if self.slurm and self.workers:
+            raise InputError("--workers is for this machine. With --slurm, give --slurm.jobs.")
+        if self.resources != Resources() and not self.slurm:
+            raise InputError("The --slurm.* flags need --slurm.")
         out = self.out or self._default_out()
         with process.leaving_accelerators_free():  # For the workers; a user's loss imports JAX.
             loaded = load_experiment(self.experiment)
@@ -86,11 +96,14 @@ class Run:
                 )
             measure(measurement, out, self.models, self.cfg, self.names, dry_run=self.dry_run)
             return 0
-        return self._sweep(itertools.chain([first], to_come), folder)
+        return self._sweep(itertools.chain([first], to_come), experiment, folder)
 
-    def _sweep(self, to_come: Iterable[Stage], folder: SweepFolder) -> int:
+    def _sweep(self, to_come: Iterable[Stage], experiment: Experiment, folder: SweepFolder) -> int:
         for stage in to_come:
             to_do = announce(stage)
+            if self.slurm and to_do:
+                self._submit(stage, experiment, folder)
+                return 0
             with console.progress_bars() as bars:
                 tables = run_sweep(*stage, self.workers, SweepProgress(bars, stage.folder, to_do))
         if stage.folder != folder:
@@ -102,8 +115,16 @@ class Run:
         console.say(f"Wrote {folder.csv_file}, {', '.join(file.name for file in others)}")
         return 0 if all(run.status == "finished" for run in folder.runs()) else 1
 
+    def _submit(self, stage: Stage, experiment: Experiment, folder: SweepFolder) -> None:
+        from yolojax.studies.slurm.submission import submit  # Slow to import.
+
+        console.say(str(submit(stage, experiment, folder, self.resources)))
+        if stage.folder != folder:
+            console.say("The last of these trials to end submits the reported runs.")
+        console.say(f"Follow them with `yolojax status {shlex.quote(str(folder.path))}`.")
+
     def _refuse(self, flags: Sequence[str], reason: str) -> None:
-        for flag in (flag for flag in flags if getattr(self, flag) not in (None, ())):
+        for flag in (flag for flag in flags if getattr(self, flag) not in (None, (), False)):
             raise InputError(f"{self.experiment} {reason}. Leave --{flag.replace('_', '-')} out.")
 
     def _adjusted(self, experiment: Experiment) -> Experiment:

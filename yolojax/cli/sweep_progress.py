@@ -40,5 +40,4 @@ class SweepProgress:
         folder = self._folder.folder_of(news.run)
         if result := folder.result():
             return console.describe(result)
-        last_line = (news.error or "").strip().rpartition("\n")[2]
-        return f"failed: {last_line} (see {folder.error_file})"
+        return f"failed: {console.last_line(news.error or '')} (see {folder.error_file})"

@@ -1,15 +1,17 @@
 """Run, or continue, all of an experiment's runs and write the report."""
 
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from yolojax import storage
 from yolojax.errors import InputError
 from yolojax.studies.experiment import Experiment
-from yolojax.studies.hardware import share_out, this_machine
+from yolojax.studies.hardware import Share, share_out, this_machine
 from yolojax.studies.plan import PlannedRun
 from yolojax.studies.results import as_records, open_results
+from yolojax.studies.slurm.ledger import Ledger
 from yolojax.studies.stages import stages
 from yolojax.studies.sweep_folder import SweepFolder
 from yolojax.studies.table_formats import as_csv, as_markdown
@@ -39,6 +41,7 @@ def run_sweep(
     """Returns the tables that it wrote."""
     with storage.exclusive(folder.path):
         folder.require_compatible(experiment, planned)
+        Ledger(folder).close()
         to_do = folder.remaining(planned)
         # Shares are sized for the whole plan, so that a resumed run adds up its sums as before.
         configs = [run.config for run in planned if not run.weights_of]
@@ -46,11 +49,23 @@ def run_sweep(
         for run in to_do:
             run.config.images_per_device(shares[0].devices)
         folder.enrol(experiment, planned)
-        for news in run_all(to_do, folder.path, shares):
+        folder.forget_errors(to_do)
+        train_runs(to_do, folder, shares, on_news)
+        return write_report(folder)
+
+
+def train_runs(
+    runs: Sequence[PlannedRun],
+    folder: SweepFolder,
+    shares: Sequence[Share],
+    on_news: Callable[[Advanced | Ended], None],
+) -> None:
+    """The workers have saved and gone by the time that this returns or raises."""
+    with closing(run_all(runs, folder.path, shares)) as all_news:
+        for news in all_news:
             if isinstance(news, Ended) and news.error:
                 folder.folder_of(news.run).fail(news.error)
             on_news(news)
-        return write_report(folder)
 
 
 def write_report(folder: SweepFolder) -> list[Summary]:

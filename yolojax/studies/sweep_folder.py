@@ -95,6 +95,11 @@ class SweepFolder:
     def remaining(self, planned: Sequence[PlannedRun]) -> list[PlannedRun]:
         return [run for run in planned if self.folder_of(run).result() is None]
 
+    def forget_errors(self, runs: Sequence[PlannedRun]) -> None:
+        """Runs that are to be tried again are waiting, and no longer failed."""
+        for run in runs:
+            self.folder_of(run).error_file.unlink(missing_ok=True)
+
     def _index(self) -> storage.Record:
         return storage.read_record(self.index_file) if self.index_file.exists() else {}
 
