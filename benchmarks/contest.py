@@ -1,0 +1,85 @@
+"""Contestants get ready side by side, each in a process of its own, and are then timed alone."""
+
+import multiprocessing
+import os
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+Figures = dict[str, Any]
+Measure = Callable[[], Figures]
+Contestant = Callable[[], Measure]
+"""Compiles and warms up, and returns the function that does the timing."""
+
+_ready: list[Measure] = []
+
+
+class Row(NamedTuple):
+    """Times in seconds, one for each round."""
+
+    work: str
+    ours: list[float]
+    peer: str
+    theirs: list[float]
+
+
+def _get_ready(contestant: Contestant) -> float:
+    began = time.perf_counter()
+    _ready.append(contestant())
+    return time.perf_counter() - began
+
+
+def _measure() -> Figures:
+    return _ready.pop()()
+
+
+def hold(contestants: Mapping[str, Contestant]) -> dict[str, Figures]:
+    spawn = multiprocessing.get_context("spawn")
+    with ExitStack() as stack:
+        pools = {name: stack.enter_context(ProcessPoolExecutor(1, spawn)) for name in contestants}
+        started = {name: pools[name].submit(_get_ready, each) for name, each in contestants.items()}
+        seconds = {name: each.result() for name, each in started.items()}
+        results = {}
+        for name, pool in pools.items():
+            results[name] = pool.submit(_measure).result()
+            print(f"{name}: ready in {seconds[name]:.0f} s", flush=True)
+        return results
+
+
+@contextmanager
+def cold_caches() -> Iterator[Path]:
+    """A scratch folder. Processes that start from now on keep their compiled code in it."""
+    with tempfile.TemporaryDirectory() as folder:
+        for name in ("JAX_COMPILATION_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"):
+            os.environ[name] = f"{folder}/{name}"
+        yield Path(folder)
+
+
+def seconds_each(
+    work: Callable[[], Any], calls: int, wait: Callable[[Any], Any] = lambda outcome: None
+) -> list[float]:
+    """The time of a call, in each of five rounds that end by waiting for the last one's outcome."""
+    rounds = []
+    for _ in range(5):
+        began = time.perf_counter()
+        for _ in range(calls):
+            outcome = work()
+        wait(outcome)
+        rounds.append((time.perf_counter() - began) / calls)
+    return rounds
+
+
+def with_spread(rounds: Any, style: str) -> str:
+    low, median, high = (format(each, style) for each in np.quantile(rounds, [0, 0.5, 1]))
+    return f"{median} ({low} to {high})"
+
+
+def random_boxes(rng: np.random.Generator, count: int) -> np.ndarray:
+    corner, size = rng.uniform(0, 200, (count, 2)), rng.uniform(2, 200, (count, 2))
+    return np.hstack([corner, corner + size], dtype=np.float32)
