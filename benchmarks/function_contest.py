@@ -58,7 +58,10 @@ def functions() -> Iterator[Row]:
         work = f"CIoU's gradient, {count:,} pairs"
         yield _beside_torchvision(work, our_gradient, their_gradient, *pairs, calls=calls)
 
-    ours, pairs = partial(boxes.pairwise, boxes.iou), (random_boxes(rng, 2000), random_boxes(rng, 2000))
+    ours, pairs = (
+        partial(boxes.pairwise, boxes.iou),
+        (random_boxes(rng, 2000), random_boxes(rng, 2000)),
+    )
     yield _beside_torchvision("Pairwise IoU, 2,000 x 2,000", ours, ops.box_iou, *pairs, calls=20)
 
     def our_nms(found: jax.Array, scores: jax.Array, labels: jax.Array) -> jax.Array:

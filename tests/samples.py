@@ -191,7 +191,8 @@ def pretend_stage(stage, outcomes, source="a"):
             run.digests,
             Architecture(3),
             [],
-            {"source_sha256": source, "libraries": {"jax": "1"}},
+            {"source_sha256": source, "libraries": {"jax": "1"}}
+            | {"time": "2027", "cores": 3, "devices": ["cpu"]},
         )
         if outcome == "failed":
             folder.fail("out of memory")

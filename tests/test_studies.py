@@ -8,11 +8,11 @@ from samples import TINY, pretend_to_run, write_voc
 
 from yolojax.config import Config, override
 from yolojax.errors import InputError
-from yolojax.studies import Experiment
+from yolojax.studies import Experiment, workers
 from yolojax.studies.curves import draw_curves
 from yolojax.studies.diagnostics import draw_diagnostics
 from yolojax.studies.experiment_files import load_experiment
-from yolojax.studies.hardware import Machine, share_out
+from yolojax.studies.hardware import Machine, Share, share_out
 from yolojax.studies.plan import plan
 from yolojax.studies.results import as_records
 from yolojax.studies.table_formats import as_csv, as_markdown
@@ -137,13 +137,43 @@ def test_users_text_stays_text_in_markdown_and_plots(experiment, tmp_path):
 
 
 def test_cpu_workers_get_their_own_cores_as_far_as_memory_and_work_go():
-    def cores(configs, workers=None):
+    def cores(configs, most=None):
         machine = Machine("cpu", 1, [2, 3, 4, 5], 24 * 10**9)
-        return [share.cores for share in share_out(machine, configs, workers)]
+        return [share.cores for share in share_out(machine, configs, most)]
 
     assert cores([TINY] * 9) == [[2], [3], [4], [5]]
-    assert cores([TINY] * 2) == cores([TINY] * 9, workers=2) == [[2, 3], [4, 5]]
+    assert cores([TINY] * 2) == cores([TINY] * 9, most=2) == [[2, 3], [4, 5]]
     assert cores([Config()] * 9) == [[2, 3, 4, 5]]
+    assert cores([TINY] * 3) == [[2], [3], [4]]
+
+
+def test_an_interrupted_sweeps_runs_get_as_many_cores_as_before(tmp_path):
+    experiment = Experiment(base=TINY, axes={"loss": ("iou", "giou")}, seeds=1)
+    sweep = pretend_to_run(experiment, tmp_path, [0.1, 0.2])
+    assert sweep.cores_when_interrupted() is None
+    sweep.runs()[1].folder.result_file.unlink()
+    assert sweep.cores_when_interrupted() == 3
+
+    def cores(count, free_bytes):
+        machine = Machine("cpu", 1, list(range(count)), free_bytes)
+        return [share.cores for share in share_out(machine, [TINY] * 9, None, 3)]
+
+    assert cores(8, 10**12) == [[0, 1, 2], [3, 4, 5]]
+    assert cores(8, 10**9) == [[0, 1, 2]]
+    assert cores(2, 10**12) == [[0, 1]]
+
+
+def test_a_worker_that_dies_as_it_starts_fails_only_its_own_run(tmp_path, monkeypatch):
+    spawn = workers._Worker._spawn
+
+    def spawn_and_kill(self):
+        spawn(self)
+        self.process.kill()
+
+    monkeypatch.setattr(workers._Worker, "_spawn", spawn_and_kill)
+    planned = plan(Experiment(base=TINY, axes={"loss": ("iou", "giou")}, seeds=1))
+    news = list(workers.run_all(planned, tmp_path, [Share([0], 1, {})]))
+    assert ["exit code -9" in each.error for each in news] == [True, True]
 
 
 def test_gpu_workers_get_their_own_visible_devices_and_a_tpu_has_one_worker(monkeypatch):

@@ -201,7 +201,7 @@ def change_a_weight(checkpoint):
     ocp.save_checkpointables(checkpoint, stored, overwrite=True)
 
 
-@pytest.mark.parametrize("damage", [change_a_weight, lambda path: shutil.rmtree(path / "state/d")])
+@pytest.mark.parametrize("damage", [change_a_weight, lambda path: shutil.rmtree(path / "notes")])
 def test_a_damaged_checkpoint_gives_way_to_the_one_before(whole, tmp_path, caplog, damage):
     broken = crashed_at_8(whole, tmp_path)
     damage(broken.checkpoints / "6")
@@ -243,6 +243,13 @@ def test_a_gpu_is_not_taken_for_deterministic_without_the_flag(config, monkeypat
     (share,) = share_out(Machine("gpu", 1, [0], 10**12), [config], None)
     monkeypatch.setenv("XLA_FLAGS", share.environment["XLA_FLAGS"])
     require_determinism(config, (gpu,))
+
+
+def test_a_run_that_continues_on_other_cores_says_so(whole, tmp_path, caplog, monkeypatch):
+    crashed_at_8(whole, tmp_path)
+    monkeypatch.setattr("yolojax.training.run.usable_cores", lambda: range(999))
+    run(whole.config(), tmp_path)
+    assert "continues with other cores, so" in caplog.text
 
 
 def test_a_run_stopped_after_its_last_checkpoint_still_gets_its_result(learnt, tmp_path):

@@ -14,7 +14,7 @@ class Interrupted(KeyboardInterrupt):
 
 
 @contextmanager
-def _handling(number: int, handler: Any) -> Iterator[None]:
+def handling(number: int, handler: Any) -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread():  # No signal reaches the others.
         yield
         return
@@ -27,7 +27,7 @@ def _handling(number: int, handler: Any) -> Iterator[None]:
 
 def shielding_children() -> AbstractContextManager[None]:
     """A process started inside inherits deafness to Ctrl-C, which is its parent's to handle."""
-    return _handling(signal.SIGINT, signal.SIG_IGN)
+    return handling(signal.SIGINT, signal.SIG_IGN)
 
 
 def unwinding_on_sigterm() -> AbstractContextManager[None]:
@@ -39,7 +39,7 @@ def unwinding_on_sigterm() -> AbstractContextManager[None]:
         raise Interrupted(number)
 
     is_unhandled = signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
-    return _handling(signal.SIGTERM, unwind) if is_unhandled else nullcontext()
+    return handling(signal.SIGTERM, unwind) if is_unhandled else nullcontext()
 
 
 @contextmanager
@@ -59,7 +59,7 @@ def postponed() -> Iterator[Callable[[], int]]:
         with ExitStack() as handlers:
             for number in (signal.SIGINT, signal.SIGTERM):
                 if signal.getsignal(number) not in (signal.SIG_IGN, None):
-                    handlers.enter_context(_handling(number, note))
+                    handlers.enter_context(handling(number, note))
             yield lambda: arrived[0] if arrived else 0
     except Interrupted:
         if arrived:

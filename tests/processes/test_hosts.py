@@ -69,9 +69,14 @@ def test_two_hosts_equal_one_whatever_befalls_them(hosts, start, tmp_path):
         assert set(two["detections.image"]) == set(range(5))
 
 
-def test_hosts_that_differ_are_refused(hosts, tmp_path):
+def test_hosts_that_differ_are_refused_and_all_hear_of_a_refusal(hosts, tmp_path):
     first, second = hosts("--seed", 1)
     assert first.wait(120) == 2
     assert second.wait(120) != 0
     assert "Process 1 differs from process 0 in seed." in first.said()
     assert not (tmp_path / "0").exists()
+
+    (tmp_path / "0/checkpoints").mkdir(parents=True)
+    first, second = hosts()
+    assert [first.wait(120), second.wait(120)] == [2, 2]
+    assert "already holds checkpoints" in second.said()

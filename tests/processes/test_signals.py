@@ -1,10 +1,26 @@
 import os
+import resource
 import signal
+import time
 
 import psutil
 from samples import TINY, TINY_FLAGS, network, wait_for_step, write_darknet, write_voc
 
 from yolojax.training.run_folder import RunFolder
+
+
+def ctrl_c_and_then_sigterm(sweep, worker):
+    os.killpg(sweep.pid, signal.SIGINT)
+    time.sleep(0.02)
+    sweep.terminate()
+
+
+def sigterm_once_the_pipe_is_full(sweep, worker):
+    sweep.suspend()
+    while worker.cpu_percent(0.5):
+        pass
+    sweep.terminate()
+    sweep.resume()
 
 
 def test_a_signalled_sweep_saves_its_whole_team_and_leaves_no_worker(start, tmp_path):
@@ -17,8 +33,8 @@ def test_a_signalled_sweep_saves_its_whole_team_and_leaves_no_worker(start, tmp_
     )
     runs = [RunFolder(tmp_path / "out" / name / "seed-0") for name in ("iou", "giou")]
     ways = [
-        (signal.SIGINT, lambda sweep, worker: os.killpg(sweep.pid, signal.SIGINT)),
-        (signal.SIGTERM, lambda sweep, worker: sweep.terminate()),
+        (signal.SIGINT, ctrl_c_and_then_sigterm),
+        (signal.SIGTERM, sigterm_once_the_pipe_is_full),
         (signal.SIGTERM, lambda sweep, worker: worker.terminate()),
     ]
     saved = 0
@@ -37,3 +53,11 @@ def test_a_signalled_sweep_saves_its_whole_team_and_leaves_no_worker(start, tmp_
             assert saved >= reached
         alive = psutil.wait_procs(children, timeout=10)[1]
         assert all(child.status() == psutil.STATUS_ZOMBIE for child in alive)
+
+    sweep = start(*flags)
+    wait_for_step(sweep, runs[1], saved + 50)
+    worker = max(sweep.children(), key=lambda child: child.memory_info().rss)
+    worker.rlimit(resource.RLIMIT_FSIZE, (0, 0))
+    sweep.terminate()
+    assert sweep.wait(120) == 128 + signal.SIGTERM
+    assert sweep.said().count("seed 0: Cannot write") == 2, sweep.said()

@@ -45,23 +45,31 @@ def this_machine() -> Machine:
     return Machine(platform, devices, usable_cores(), psutil.virtual_memory().available)
 
 
-def share_out(machine: Machine, configs: Sequence[Config], workers: int | None) -> list[Share]:
+def share_out(
+    machine: Machine,
+    configs: Sequence[Config],
+    workers: int | None,
+    cores_before: int | None = None,
+) -> list[Share]:
     """By default one worker for each GPU, or for each core that memory allows.
 
     A small model trains faster as one run on each core than as one run on all of them. A TPU
     host's chips belong to one process, so its runs take turns.
+
+    On the CPU the number of cores decides the order of sums. So all workers get as many, and an
+    interrupted sweep's get `cores_before`.
     """
     if machine.platform == "cpu":
         fitting = max(1, machine.free_bytes // max(map(_peak_bytes, configs)))
         count = min(workers or fitting, len(machine.cores), len(configs))
-    elif machine.platform == "gpu":
-        count = min(workers or machine.devices, machine.devices, len(configs))
-    else:
-        count = 1
-    cores = [part.tolist() or machine.cores for part in np.array_split(machine.cores, count)]
+        each = min(cores_before or len(machine.cores) // count, len(machine.cores))
+        firsts = range(0, len(machine.cores) - each + 1, each)[:count]
+        return [Share(machine.cores[first:][:each], machine.devices, {}) for first in firsts]
     if machine.platform != "gpu":
-        return [Share(own, machine.devices, {}) for own in cores]
+        return [Share(machine.cores, machine.devices, {})]
 
+    count = min(workers or machine.devices, machine.devices, len(configs))
+    cores = [part.tolist() or machine.cores for part in np.array_split(machine.cores, count)]
     each = math.gcd(machine.devices // count, *(config.micro_batch_size for config in configs))
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     names = visible.split(",") if visible else [str(index) for index in range(machine.devices)]

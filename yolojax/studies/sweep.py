@@ -45,7 +45,8 @@ def run_sweep(
         to_do = folder.remaining(planned)
         # Shares are sized for the whole plan, so that a resumed run adds up its sums as before.
         configs = [run.config for run in planned if not run.weights_of]
-        shares = share_out(this_machine(), configs, workers)[: len(to_do)] if to_do else []
+        before = folder.cores_when_interrupted()
+        shares = share_out(this_machine(), configs, workers, before)[: len(to_do)] if to_do else []
         for run in to_do:
             run.config.images_per_device(shares[0].devices)
         folder.enrol(experiment, planned)

@@ -95,6 +95,16 @@ class SweepFolder:
     def remaining(self, planned: Sequence[PlannedRun]) -> list[PlannedRun]:
         return [run for run in planned if self.folder_of(run).result() is None]
 
+    def cores_when_interrupted(self) -> int | None:
+        """Those of the last run to start on a CPU, unless every listed run has ended or failed."""
+        runs = self.runs()
+        if not any(run.status == "unfinished" for run in runs):
+            return None
+        records = (run.folder.record() for run in runs if run.folder.has_work())
+        launches = [each["launches"][-1] for each in records]
+        last = max(launches, key=lambda launch: launch["time"], default=None)
+        return last["cores"] if last and last["devices"][0] == "cpu" else None
+
     def forget_errors(self, runs: Sequence[PlannedRun]) -> None:
         """Runs that are to be tried again are waiting, and no longer failed."""
         for run in runs:

@@ -1,5 +1,6 @@
 """Worker processes. Each trains one team of runs after another, and so compiles only once."""
 
+import logging
 import multiprocessing
 import os
 import pickle
@@ -8,7 +9,7 @@ import threading
 import traceback
 from collections import deque
 from collections.abc import Generator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import NamedTuple
@@ -77,10 +78,11 @@ def run_all(
 def _stop(workers: Sequence["_Worker"]) -> None:
     """A second Ctrl-C does not wait for the checkpoints."""
     try:
-        for worker in workers:
-            worker.process.terminate()
-        for worker in workers:
-            worker.process.join()
+        with interruptions.handling(signal.SIGTERM, signal.SIG_IGN):
+            for worker in workers:
+                worker.process.terminate()
+            for worker in workers:
+                worker.hear_out()
     finally:
         for worker in workers:
             worker.process.kill()
@@ -108,12 +110,14 @@ class _Worker:
         orders = (
             _Order(pack(r.config), r.dataset, r.digests, r.folder, r.weights_of) for r in team
         )
-        self._pipe.send(list(orders))
+        with suppress(ConnectionError):  # `receive` tells of its death.
+            self._pipe.send(list(orders))
         return self._pipe
 
     def receive(self) -> list[Advanced | Ended]:
         try:
-            folder, news = self._pipe.recv()
+            with interruptions.postponed():  # Half a message would be all that `hear_out` found.
+                folder, news = self._pipe.recv()
         except (EOFError, ConnectionError):
             self.process.join()
             if self.process.exitcode == -signal.SIGTERM:
@@ -126,6 +130,14 @@ class _Worker:
         if isinstance(news, int):
             return [Advanced(self.under_way[folder], news)]
         return [Ended(self.under_way.pop(folder), news)]
+
+    def hear_out(self) -> None:
+        """Until it ends, which it could not do with its pipe full."""
+        with suppress(EOFError, ConnectionError):
+            while True:
+                folder, news = self._pipe.recv()
+                if isinstance(news, str):  # Such as a checkpoint that could not be saved.
+                    logging.getLogger(__name__).error(f"{self.under_way[folder].name}: {news}")
 
 
 def _serve(pipe: Connection, share: Share, out: Path) -> None:

@@ -17,6 +17,7 @@ from orbax.checkpoint import v1 as ocp
 from yolojax import storage
 from yolojax.errors import InputError
 from yolojax.models.tracing import Variables
+from yolojax.training.run_folder import saved_steps
 from yolojax.training.state import TrainState
 from yolojax.training.summaries import Row
 
@@ -37,14 +38,19 @@ class _Damaged(InputError):
 
 @contextmanager
 def _alone(*, partial_load: bool = False) -> Iterator[None]:
-    """Orbax would otherwise wait for every process of a distributed run."""
+    """Orbax would otherwise wait for every process, and log at length each fault it raises."""
     context = ocp.Context()
     if jax.process_count() > 1:
         context.multiprocessing.primary_host = jax.process_index()
         context.multiprocessing.active_processes = {jax.process_index()}
     context.pytree.loading.partial_load = partial_load
-    with context:
-        yield
+    before = logging.root.manager.disable
+    logging.disable(logging.ERROR)
+    try:
+        with context:
+            yield
+    finally:
+        logging.disable(before)
 
 
 def save(folder: Path, checkpoint: Checkpoint) -> None:
@@ -69,12 +75,17 @@ def save(folder: Path, checkpoint: Checkpoint) -> None:
         raise storage.cannot_write(folder / str(checkpoint.step), error) from error
 
 
+def read(folder: Path, step: int, initial: TrainState) -> Checkpoint:
+    parts, unlogged = _load(folder / str(step), initial._asdict())
+    return Checkpoint(step, TrainState(**parts), unlogged)
+
+
 def restore(folder: Path, initial: TrainState) -> Checkpoint:
     """The newest that is sound, or step 0 if there is none. Damaged ones are set aside."""
     faults: dict[int, _Damaged] = {}
-    for step in _steps(folder):
+    for step in saved_steps(folder):
         try:
-            parts, unlogged = _load(folder / str(step), initial._asdict())
+            sound = read(folder, step, initial)
         except _Damaged as fault:
             faults[step] = fault
             continue
@@ -83,7 +94,7 @@ def restore(folder: Path, initial: TrainState) -> Checkpoint:
             shutil.rmtree(aside, ignore_errors=True)
             (folder / str(damaged)).rename(aside)
             logging.getLogger(__name__).warning(f"Set {aside} aside. Continuing from step {step}.")
-        return Checkpoint(step, TrainState(**parts), unlogged)
+        return sound
     # With none sound, the fault may well lie elsewhere, such as in a file system that is away.
     if faults:
         raise faults[max(faults)]
@@ -92,24 +103,21 @@ def restore(folder: Path, initial: TrainState) -> Checkpoint:
 
 def restore_averaged(folder: Path, shapes: Variables) -> tuple[int, Variables]:
     """The newest weights that get evaluated, without reading the rest."""
-    if not (steps := _steps(folder)):
+    if not (steps := saved_steps(folder)):
         raise InputError(f"{folder.parent} has no checkpoint yet. Let it train first.")
     wanted = jax.tree.map(lambda each: np.empty(each.shape, each.dtype), shapes)
     parts, _ = _load(folder / str(steps[0]), {"averaged": wanted}, partial_load=True)
     return steps[0], parts["averaged"]
 
 
-def _steps(folder: Path) -> list[int]:
-    """Newest first. Orbax gives a checkpoint its name only when it is whole."""
-    names = (each.name for each in folder.glob("*"))
-    return sorted(map(int, filter(str.isdecimal, names)), reverse=True)
-
-
 def _load(
     path: Path, wanted: dict[str, PyTree], *, partial_load: bool = False
 ) -> tuple[dict[str, PyTree], list[Row]]:
-    has_notes = (path / _NOTES).exists()  # From format 4 on.
     try:
+        # From format 4 on.
+        has_notes = (
+            _NOTES in json.loads((path / "_CHECKPOINT_METADATA").read_bytes())["item_handlers"]
+        )
         with _alone(partial_load=partial_load):
             stored = ocp.load_checkpointables(
                 path.resolve(), {"state": wanted} | ({_NOTES: None} if has_notes else {})

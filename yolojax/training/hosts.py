@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import json
+import signal
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -12,6 +13,7 @@ from jax.experimental import multihost_utils
 from jaxtyping import PyTree
 
 from yolojax.errors import InputError
+from yolojax.interruptions import handling
 
 SILENCE_SECONDS = 30
 """A process that the others have not heard from for so long is lost, and they end too."""
@@ -24,13 +26,15 @@ def join(coordinator: str | None, processes: int | None, process_id: int | None)
     jax.config.update("jax_enable_preemption_service", False)  # It would swallow SIGTERM.
     is_given = None not in (coordinator, processes, process_id)
     try:
-        jax.distributed.initialize(
-            coordinator,
-            processes,
-            process_id,
-            cluster_detection_method="deactivate" if is_given else None,
-            heartbeat_timeout_seconds=SILENCE_SECONDS,
-        )
+        # Python's handlers would not run while this waits for the others.
+        with handling(signal.SIGINT, signal.SIG_DFL), handling(signal.SIGTERM, signal.SIG_DFL):
+            jax.distributed.initialize(
+                coordinator,
+                processes,
+                process_id,
+                cluster_detection_method="deactivate" if is_given else None,
+                heartbeat_timeout_seconds=SILENCE_SECONDS,
+            )
     except ValueError as error:
         raise InputError(
             f"Cannot join the other processes: {error} Outside Slurm, Open MPI or a TPU pod, "
@@ -53,8 +57,17 @@ def gather(value: Any) -> list[Any]:
     return [json.loads(row.tobytes()) for row in multihost_utils.process_allgather(padded)]
 
 
-def from_leader(value: Any) -> Any:
-    return gather(value)[0]
+def by_leader(work: Callable[[], Any]) -> Any:
+    """Only the leader does it. Every process gets its JSON value, or its refusal."""
+    if jax.process_count() == 1:
+        return work()
+    try:
+        own = {"value": work()} if is_leader() else {}
+    except InputError as error:
+        own = {"refusal": str(error)}
+    if "refusal" in (outcome := gather(own)[0]):
+        raise InputError(outcome["refusal"])
+    return outcome["value"]
 
 
 def arrays_from_leader(tree: PyTree) -> PyTree:

@@ -2,9 +2,10 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict
 from pathlib import Path
+from typing import cast
 
 import jax
 
@@ -48,8 +49,7 @@ def train(
         job = Job(config, folder, dataset, loss, on_progress, interruption=arrived)
         with closing(turns(job, feeds, start, devices)) as steps:
             deque(steps, maxlen=0)
-    result = folder.result() if hosts.is_leader() else None
-    return Result(**hosts.from_leader(result and asdict(result)))
+    return Result(**hosts.by_leader(lambda: asdict(cast(Result, folder.result()))))
 
 
 def turns(
@@ -58,14 +58,14 @@ def turns(
     start: StartingPoint | None = None,
     devices: Sequence[jax.Device] | None = None,
 ) -> Turns:
-    """`train`, a step at a time. Closing it saves a checkpoint."""
+    """`train`, a step at a time."""
     config, dataset = job.config, job.dataset
     digests = file_digests(config.model, job.loss.fingerprint)
     _require_hosts_to_agree(job, digests)
     layout = plan_layout(config, devices or jax.devices())
     require_determinism(config, layout.devices)
-    with _claimed(job, digests) if hosts.is_leader() else nullcontext() as result:
-        if not hosts.from_leader(result is not None):
+    with ExitStack() as held:
+        if hosts.by_leader(lambda: held.enter_context(_claimed(job, digests)) is None):
             start = start or starting_point(config.model, dataset.classes)
             with explaining_memory(config, len(layout.devices)):
                 feed = feeds.of(config, dataset, start.model, layout)

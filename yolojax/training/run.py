@@ -1,5 +1,6 @@
 """One run's course: its steps, log lines, evaluations and checkpoints."""
 
+import logging
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -24,7 +25,7 @@ from yolojax.training.optimizer import rates_at
 from yolojax.training.parallel import Layout, parallel_train_step, replicate
 from yolojax.training.prediction import predict
 from yolojax.training.provenance import software
-from yolojax.training.run_folder import Result, RunFolder
+from yolojax.training.run_folder import Result, RunFolder, saved_steps
 from yolojax.training.setup import choose_anchors, make_objective
 from yolojax.training.starting_point import StartingPoint
 from yolojax.training.state import initial_state
@@ -33,6 +34,9 @@ from yolojax.training.together import Turns
 
 ProgressCallback = Callable[[int, dict[str, Any] | None], None]
 """Told the number of steps done, with the line of metrics whenever one is logged."""
+
+_ROUND_OFF = ("cores", "devices", "libraries")
+"""What a launch records that decides the order of sums."""
 
 
 class Job(NamedTuple):
@@ -60,7 +64,7 @@ class Run:
         self.interruption = hosts.polling(job.interruption)
 
     def complete(self, digests: dict[str, str]) -> Turns:
-        self._restore(self.folder)
+        self._resume()
         self.saved_step = self.window.step
         if hosts.is_leader():
             self._record_launch(digests)
@@ -76,12 +80,13 @@ class Run:
         if hosts.is_leader():
             self.folder.finish(_result(self.log.lines, self.rules, divergence))
 
-    def _restore(self, folder: RunFolder) -> None:
-        step, state, unlogged = Checkpoint(0, jax.device_get(self.state), [])
-        if hosts.is_leader():
-            step, state, unlogged = checkpoints.restore(folder.checkpoints, state)
-        self.window = Window(*hosts.from_leader([step, unlogged]))
-        state = hosts.arrays_from_leader(state) if self.window.step else state
+    def _resume(self) -> None:
+        def restore() -> list[Any]:
+            step, self.state, unlogged = checkpoints.restore(self.folder.checkpoints, self.state)
+            return [step, unlogged]
+
+        self.window = Window(*hosts.by_leader(restore))
+        state = hosts.arrays_from_leader(self.state) if self.window.step else self.state
         self.state = replicate(state, self.layout.devices)
 
     def _save(self) -> None:
@@ -100,6 +105,12 @@ class Run:
             "deterministic": self.config.runtime.deterministic,
             **software(),
         }
+        before = self.folder.record()["launches"][-1] if self.window.step else launch
+        if changed := [name for name in _ROUND_OFF if before.get(name) != launch[name]]:
+            logging.getLogger(__name__).warning(
+                f"{self.folder.path} continues with other {' and '.join(changed)}, so its scores "
+                "may differ from an undisturbed run's, much as with another seed."
+            )
         self.folder.begin(
             self.config,
             self.dataset,
@@ -116,10 +127,15 @@ class Run:
         scores = {*result.scores, "truncated_images"}
         lines = [{k: v for k, v in line.items() if k not in scores} for line in source.metrics()]
         if result.non_finite is None:
-            self._restore(source)
-            if self.window.step != self.config.steps:
+            if self.config.steps not in saved_steps(source.checkpoints):
                 raise InputError(f"It scores the last checkpoint of {source.path}. Restore that.")
-            self.window = Window(self.config.steps, [])
+            last = checkpoints.read(
+                source.checkpoints, self.config.steps, jax.device_get(self.state)
+            )
+            self.state, self.window = (
+                replicate(last.state, self.layout.devices),
+                Window(last.step, []),
+            )
             lines[-1] |= self._evaluate()
         for line in lines:
             self.log.write(line)
@@ -130,7 +146,7 @@ class Run:
     def _train(self) -> Turns:
         try:
             yield from self._log_windows()
-        except (Interrupted, GeneratorExit):
+        except Interrupted:
             self._save()
             raise
 

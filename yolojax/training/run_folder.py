@@ -118,7 +118,7 @@ class RunFolder:
 
     def has_work(self) -> bool:
         """False for a run that left nothing to continue from, whose folder may be reused."""
-        return self.result_file.exists() or any(self.checkpoints.glob("*"))
+        return self.result_file.exists() or bool(saved_steps(self.checkpoints))
 
     def require_same(
         self,
@@ -187,6 +187,12 @@ class RunFolder:
     def fail(self, reason: str) -> None:
         """Unlike a result, this does not stop the run from being tried again."""
         storage.write_text(self.error_file, reason)
+
+
+def saved_steps(checkpoints: Path) -> list[int]:
+    """Newest first. Orbax gives a checkpoint its name only when it is whole."""
+    names = (each.name for each in checkpoints.glob("*"))
+    return sorted(map(int, filter(str.isdecimal, names)), reverse=True)
 
 
 def _difference(name: str, before: Any, now: Any, in_content: bool) -> str:

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
-from pathlib import Path
 from types import FrameType
 
 import submitit
@@ -22,7 +21,7 @@ from yolojax.studies.slurm.resources import WARNING_SECONDS
 from yolojax.studies.sweep import train_runs, write_report
 from yolojax.studies.sweep_folder import SweepFolder
 from yolojax.studies.workers import Advanced, Ended, explain
-from yolojax.training.run_folder import RunFolder
+from yolojax.training.run_folder import RunFolder, saved_steps
 
 _SAVING_SECONDS = WARNING_SECONDS - 20
 _LOCK_SECONDS = 1800
@@ -40,12 +39,14 @@ class Task:
     def __call__(self) -> None:
         job = submitit.JobEnvironment().job_id
         signal.signal(signal.SIGTERM, _interrupt)  # submitit would ignore it.
-        with self._lock():
-            claims = Ledger(self.folder).claims()
-        own = {place: claim for place, claim in claims.items() if claim.job == job}
-        runs = [RunFolder(self.folder.path / place) for place in own]
+        runs: list[RunFolder] = []
         saved_before = _saved_work(runs)
         try:
+            with self._lock():
+                claims = Ledger(self.folder).claims()
+            own = {place: claim for place, claim in claims.items() if claim.job == job}
+            runs = [RunFolder(self.folder.path / place) for place in own]
+            saved_before = _saved_work(runs)
             with _failing(runs):
                 self._train(own)
             self._conclude_if_last()
@@ -105,10 +106,8 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
     raise KeyboardInterrupt
 
 
-def _saved_work(runs: Sequence[RunFolder]) -> set[Path]:
-    results = {run.result_file for run in runs if run.result_file.exists()}
-    steps = (step for run in runs for step in run.checkpoints.glob("*"))
-    return results | {step for step in steps if step.name.isdigit()}  # Not those cut short.
+def _saved_work(runs: Sequence[RunFolder]) -> list[tuple[bool, list[int]]]:
+    return [(run.result_file.exists(), saved_steps(run.checkpoints)) for run in runs]
 
 
 @contextmanager
