@@ -4,6 +4,7 @@ import ctypes
 import gc
 import os
 import platform
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -49,9 +50,16 @@ def collect_less_often() -> None:
     gc.set_threshold(20_000)
 
 
+def _hush_abandoned_writes(unraisable: "sys.UnraisableHookArgs") -> None:
+    """Once one array of a checkpoint has failed, each of the others would print a traceback."""
+    if str(unraisable.exc_value) != "Event loop is closed":
+        sys.__unraisablehook__(unraisable)
+
+
 def tune_for_jax() -> None:
     """Call before JAX is imported, which is when it reads the environment."""
     collect_less_often()
+    sys.unraisablehook = _hush_abandoned_writes
     cache = platformdirs.user_cache_path("yolojax") / "compiled"
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.5")
