@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import jax
@@ -9,6 +10,7 @@ from samples import read, write_voc
 from yolojax.process import collect_less_often
 
 collect_less_often()
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts deaf to it.
 os.environ["JAX_PLATFORMS"] = "cpu"  # For the commands that tests start, too.
 jax.config.update("jax_platforms", "cpu")
 jax.config.update("jax_num_cpu_devices", 4)

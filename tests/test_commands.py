@@ -1,10 +1,7 @@
 import json
-import subprocess
-import sys
 
-import psutil
 import pytest
-from samples import LAUNCH, TINY_FLAGS, launch, read_results, voc_object, voc_xml, write_voc
+from samples import TINY_FLAGS, launch, read_results, voc_object, voc_xml, write_voc
 
 from yolojax.cli import main
 
@@ -31,20 +28,6 @@ def test_a_sweep_trains_each_loss_under_each_seed_and_is_not_run_twice(data, tmp
     again = launch(*command)
     assert "0 to go" in again.stderr
     assert (again.stdout, read_results(tmp_path)) == (first.stdout, rows)
-
-
-def test_a_killed_worker_fails_one_run_which_the_next_launch_completes(data, tmp_path):
-    flags = "--data", data, "--out", tmp_path, "--workers", 1, "--losses", "iou", "giou"
-    command = [sys.executable, LAUNCH, "run", "quickstart", *map(str, flags), *TINY_FLAGS]
-    with psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as sweep:
-        while not (tmp_path / "iou/seed-0/run.json").exists():
-            with pytest.raises(psutil.TimeoutExpired):
-                sweep.wait(0.02)
-        max(sweep.children(), key=lambda child: child.memory_info().rss).kill()
-        assert sweep.wait(300) == 1
-    assert [row["status"] for row in read_results(tmp_path)] == ["failed", "finished"]
-    assert launch(*command[2:]).returncode == 0
-    assert [row["status"] for row in read_results(tmp_path)] == ["finished", "finished"]
 
 
 def test_train_prints_one_json_object_and_says_what_it_chose(data, tmp_path):

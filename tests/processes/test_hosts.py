@@ -1,6 +1,7 @@
 """Real processes on loopback, each with one device, stand for hosts."""
 
 import os
+import shutil
 import signal
 import socket
 
@@ -44,6 +45,11 @@ def test_two_hosts_equal_one_whatever_befalls_them(hosts, start, tmp_path):
     second.terminate()
     assert [first.wait(120), second.wait(120)] == [128 + signal.SIGTERM] * 2, first.said()
 
+    moved = RunFolder(shutil.copytree(shared.path, tmp_path / "moved"))
+    on_one_device = start("train", "--data", tmp_path / "data", *FLAGS, "--out", moved.path)
+    assert on_one_device.wait(300) == 0
+    assert "continues with other devices" in on_one_device.said()
+
     for lost in (1, 0):
         processes = hosts()
         wait_for_step(processes[0], shared, shared.metrics()[-1]["step"] + 30)
@@ -64,6 +70,9 @@ def test_two_hosts_equal_one_whatever_befalls_them(hosts, start, tmp_path):
     one = start("train", "--data", tmp_path / "data", *FLAGS, "--out", alone.path, env=two_devices)
     assert one.wait(300) == 0
     assert untimed_log(shared) == untimed_log(alone)
+    resumed = moved.record()["launches"][-1]["from_step"]
+    losses = (next(e["loss"] for e in f.metrics() if e["step"] > resumed) for f in (moved, alone))
+    assert next(losses) == pytest.approx(next(losses), rel=1e-2)
     with np.load(shared.scored_file) as two, np.load(alone.scored_file) as one:
         assert all(np.array_equal(two[name], one[name]) for name in one)
         assert set(two["detections.image"]) == set(range(5))

@@ -4,9 +4,14 @@ import signal
 import time
 
 import psutil
-from samples import TINY, TINY_FLAGS, network, wait_for_step, write_darknet, write_voc
+import pytest
+from samples import TINY, TINY_FLAGS, network, read_results, wait_for_step, write_darknet, write_voc
 
 from yolojax.training.run_folder import RunFolder
+
+
+def worker_of(sweep):
+    return max(sweep.children(), key=lambda child: child.memory_info().rss)
 
 
 def ctrl_c_and_then_sigterm(sweep, worker):
@@ -42,7 +47,7 @@ def test_a_signalled_sweep_saves_its_whole_team_and_leaves_no_worker(start, tmp_
         sweep = start(*flags)
         reached = wait_for_step(sweep, runs[1], saved + 50)
         children = sweep.children(recursive=True)
-        worker = max(children, key=lambda child: child.memory_info().rss)
+        worker = worker_of(sweep)
         send(sweep, worker)
         assert sweep.wait(120) == 128 + number, sweep.said()
         assert not worker.is_running()
@@ -56,8 +61,22 @@ def test_a_signalled_sweep_saves_its_whole_team_and_leaves_no_worker(start, tmp_
 
     sweep = start(*flags)
     wait_for_step(sweep, runs[1], saved + 50)
-    worker = max(sweep.children(), key=lambda child: child.memory_info().rss)
+    worker = worker_of(sweep)
     worker.rlimit(resource.RLIMIT_FSIZE, (0, 0))
     sweep.terminate()
     assert sweep.wait(120) == 128 + signal.SIGTERM
     assert sweep.said().count("seed 0: Cannot write") == 2, sweep.said()
+
+
+def test_a_killed_worker_fails_one_run_which_the_next_launch_completes(start, tmp_path):
+    out, data = tmp_path / "out", write_voc(tmp_path / "data")
+    flags = "run", "quickstart", "--data", data, "--out", out, "--workers", 1, *TINY_FLAGS
+    sweep = start(*flags, "--losses", "iou", "giou")
+    while not (out / "iou/seed-0/run.json").exists():
+        with pytest.raises(psutil.TimeoutExpired):
+            sweep.wait(0.02)
+    worker_of(sweep).kill()
+    assert sweep.wait(300) == 1
+    assert [row["status"] for row in read_results(out)] == ["failed", "finished"]
+    assert start(*flags, "--losses", "iou", "giou").wait(300) == 0
+    assert [row["status"] for row in read_results(out)] == ["finished", "finished"]

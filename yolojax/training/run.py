@@ -129,13 +129,9 @@ class Run:
         if result.non_finite is None:
             if self.config.steps not in saved_steps(source.checkpoints):
                 raise InputError(f"It scores the last checkpoint of {source.path}. Restore that.")
-            last = checkpoints.read(
-                source.checkpoints, self.config.steps, jax.device_get(self.state)
-            )
-            self.state, self.window = (
-                replicate(last.state, self.layout.devices),
-                Window(last.step, []),
-            )
+            like = jax.device_get(self.state)
+            step, state, _ = checkpoints.read(source.checkpoints, self.config.steps, like)
+            self.state, self.window = replicate(state, self.layout.devices), Window(step, [])
             lines[-1] |= self._evaluate()
         for line in lines:
             self.log.write(line)
