@@ -11,7 +11,6 @@ from collections.abc import Sequence
 import jax
 import numpy as np
 from jaxtyping import Float
-from numpy.typing import ArrayLike
 
 from yolojax.config import Config, override
 from yolojax.data.batches import Batch, TrainingBatches
@@ -50,7 +49,7 @@ def first_update(
     return float(metrics.terms.total), after.astype(np.float64) - before
 
 
-def relative_error(found: ArrayLike, wanted: ArrayLike) -> float:
+def relative_error(found: float | np.ndarray, wanted: float | np.ndarray) -> float:
     return float(np.linalg.norm(np.subtract(found, wanted)) / np.linalg.norm(np.ravel(wanted)))
 
 

@@ -38,6 +38,7 @@ def test_the_example_of_named_rows_trains_two_and_rescores_one(tmp_path):
     assert [run.weights_of for run in planned[:3]] == [None, None, "plain/seed-0"]
 
 
+@pytest.mark.slow
 def test_the_guide_takes_a_ten_line_loss_to_a_table_against_ciou(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     page = (ROOT / "docs/own_loss.md").read_text(encoding="utf-8")

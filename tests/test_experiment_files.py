@@ -64,6 +64,7 @@ def test_a_papers_own_protocol_runs_and_reports_beside_its_figures(data, tmp_pat
     assert (tmp_path / "report/thresholds.pdf").read_bytes().startswith(b"%PDF")
 
 
+@pytest.mark.slow
 def test_the_pretrained_study_tunes_trains_and_rescores(data, tmp_path):
     flags = "--model.pretrained", write_timm(tmp_path, "resnet18"), "--weights", 1, 9
     table = run("pretrained_losses", data, tmp_path / "out", *flags, *TINY_FLAGS, "--steps", 2)

@@ -234,6 +234,7 @@ def test_a_job_whose_worker_is_slow_to_save_is_requeued_in_time(cluster):
     assert (cluster.run("1", train=slow), signal.alarm(0)) == ("Requeued.", 0)
 
 
+@pytest.mark.slow
 def test_a_real_job_saves_at_its_time_limit_and_is_requeued(cluster, status, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[1]))
     monkeypatch.setenv("SLURM_JOB_ID", "1")

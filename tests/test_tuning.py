@@ -83,6 +83,7 @@ def test_a_grid_that_could_not_be_fair_is_refused(experiment, changes, complaint
         replace(experiment, **changes)
 
 
+@pytest.mark.slow
 def test_run_tunes_and_then_trains(experiment, tmp_path):
     flags = "--data", experiment.base.data, "--out", tmp_path / "out", "--losses", "iou", "giou"
     command = "run", "quickstart", *flags, "--weights", 2, 8, "--workers", 1, *TINY_FLAGS

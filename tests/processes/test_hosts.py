@@ -11,6 +11,8 @@ from samples import TINY_FLAGS, untimed_log, wait_for_step, write_voc
 
 from yolojax.training.run_folder import RunFolder
 
+pytestmark = pytest.mark.slow
+
 STEPS = 150
 # Batch norm and the loss's running mean span the hosts, and each takes part of both micro-batches.
 FLAGS = (

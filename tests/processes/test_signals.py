@@ -9,6 +9,8 @@ from samples import TINY, TINY_FLAGS, network, read_results, wait_for_step, writ
 
 from yolojax.training.run_folder import RunFolder
 
+pytestmark = pytest.mark.slow
+
 
 def worker_of(sweep):
     return max(sweep.children(), key=lambda child: child.memory_info().rss)

@@ -50,7 +50,7 @@ class Window:
 
 
 def summarise(rows: Sequence[Row], batch_size: int) -> dict[str, Any]:
-    columns = {name: np.array([row[name] for row in rows]) for name in rows[0]}
+    columns: dict[str, Any] = {name: np.array([row[name] for row in rows]) for name in rows[0]}
     totals = Diagnostics(*(columns[name].sum(axis=0) for name in Diagnostics._fields))
     positives = totals.positives_by_iou.sum()
     return {name: columns[name].mean() for name in _WATCHED} | {
