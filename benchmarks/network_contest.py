@@ -164,7 +164,7 @@ def report_training(setup: Setup, results: dict[str, Figures]) -> None:
     rows = [
         [
             name,
-            with_spread(config.batch_size / np.array(own["seconds"]), ",.0f"),
+            with_spread(config.batch_size / np.array(own["seconds"]), ".4g"),
             f"{np.median(own['seconds']) / np.median(ours['seconds']):.2f}",
             f"{operations / np.median(own['seconds']) / ours['peak']:.0%}",
             f"{own['loss']:.1f}",
