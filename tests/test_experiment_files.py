@@ -41,6 +41,7 @@ def run(name, data, out, *flags):
     return (out / "table.md").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", REDUCED)
 def test_a_reduced_experiment_runs_all_its_rows_and_poses_as_no_reproduction(name, data, tmp_path):
     table = run(name, data, tmp_path, "--reduced", *TINY_FLAGS, "--augment.sizes")
