@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Float, Int, UInt
 
 from yolojax.config import MeasureName
 from yolojax.data.records import box_areas
@@ -55,13 +55,19 @@ def _best_of_each_image(detections: Detections) -> tuple[Detections, Int[np.ndar
 
     Equal scores go to the earlier image, and then stay in the order given.
     """
-    order = np.lexsort((detections.image, -detections.scores, detections.labels))
-    groups = group(detections)[order]
-    by_group = np.argsort(groups, kind="stable")
+    image, labels = _narrowed(detections.image), _narrowed(detections.labels)
+    order = np.lexsort((image, -detections.scores, labels))
+    by_group, places = np.argsort(image[order], kind="stable"), np.arange(len(order))
+    is_first = np.diff(group(detections)[order[by_group]], prepend=-1) != 0
     rank = np.empty_like(order)
-    rank[by_group] = np.arange(len(order)) - np.searchsorted(groups[by_group], groups[by_group])
+    rank[by_group] = places - np.maximum.accumulate(places * is_first)
     kept = rank < max(_DETECTION_LIMITS)
     return detections.take(order[kept]), rank[kept]
+
+
+def _narrowed(numbers: Int[np.ndarray, " n"]) -> UInt[np.ndarray, " n"]:
+    """NumPy sorts numbers of 16 bits or fewer by radix, in linear time."""
+    return numbers.astype(np.min_scalar_type(numbers.max(initial=0)))
 
 
 def _rounds(pairs: Pairs, rank: Int[np.ndarray, " detections"]) -> list[Pairs]:

@@ -45,16 +45,18 @@ def resampled_precision(
         weights, truths = copies[present][:, detections.image[own]], truths[present]
         seen = weights.cumsum(axis=1, dtype=weights.dtype)
         for threshold, (hit, miss) in enumerate(zip(is_hit[:, own], is_miss[:, own], strict=True)):
-            rare = ~miss  # Hits and ignored detections. Most are misses, which `seen` counts once.
-            hits = weights[:, hit].cumsum(axis=1)
-            misses = seen[:, hit] - weights[:, rare].cumsum(axis=1)[:, hit[rare]]
+            # Most detections are misses, so only the others are added up again at each threshold.
+            (at,), (others,) = hit.nonzero(), (~miss).nonzero()
+            hits = weights.take(at, axis=1).cumsum(axis=1)
+            unmissed = weights.take(others, axis=1).cumsum(axis=1, dtype=weights.dtype)
+            misses = seen.take(at, axis=1) - unmissed.compress(hit[others], axis=1)
             precision = hits / np.maximum(hits + misses, 1)
             best_beyond = np.maximum.accumulate(precision[:, ::-1], axis=1)[:, ::-1]
             covered = hits / truths
             if recall_points:
                 covered = np.searchsorted(points, covered, side="right") / recall_points
-            gained = np.diff(covered, axis=1, prepend=0)
-            averages[present, label, threshold] = (gained * best_beyond).sum(axis=1)
+            covered[:, 1:] -= covered[:, :-1]
+            averages[present, label, threshold] = (covered * best_beyond).sum(axis=1)
     return averages
 
 

@@ -16,7 +16,7 @@ class Detections(NamedTuple):
     scores: Float[np.ndarray, " detections"]
 
     def take(self, rows: Int[np.ndarray, " taken"]) -> "Detections":
-        return Detections(*(values[rows] for values in self))
+        return Detections(*(values.take(rows, axis=0) for values in self))
 
 
 class GroundTruth(NamedTuple):
