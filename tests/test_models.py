@@ -62,7 +62,7 @@ def test_the_depthwise_shortcut_equals_a_grouped_convolution(stride):
     x = jax.random.normal(jax.random.key(1), (2, 7, 10, 6))
     unit = ConvUnit(6, 5, stride, norm=None, activation="linear", groups=6)
     variables = unit.init(jax.random.key(0), x)
-    plain = darknet_conv(6, 5, stride, feature_group_count=6)
+    plain = nn.Conv(6, (5, 5), stride, padding=2, feature_group_count=6)
     wanted = plain.apply({"params": variables["params"]["conv"]}, x)
     assert_allclose(unit.apply(variables, x), wanted, atol=1e-5)
 

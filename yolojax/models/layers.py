@@ -3,17 +3,17 @@
 Even the ones without weights are modules, so that `tracing` can see a network's whole graph.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
+from yolojax.models.convolutions import convolve
 from yolojax.models.darknet.sections import Activation
 
 BATCH_NORM_EPSILON = 1e-5
@@ -31,23 +31,8 @@ ACTIVATIONS: dict[Activation, Callable[[Array], Array]] = {
 
 def darknet_conv(channels: int, kernel: int, stride: int = 1, **options: Any) -> nn.Conv:
     """Pads both sides alike. At stride 2, "SAME" would not, and shifts the map by a pixel."""
-    return nn.Conv(channels, (kernel, kernel), stride, padding=kernel // 2, **options)
-
-
-def _depthwise(
-    x: Float[Array, "b h w c"],
-    kernel: Float[Array, "k k 1 c"],
-    strides: tuple[int, int],
-    padding: Sequence[tuple[int, int]],
-    **options: Any,
-) -> Float[Array, "b h_out w_out c"]:
-    """A sum of shifted maps. XLA's own CPU routine takes the channels one at a time."""
-    padded, (_, height, width, _) = jnp.pad(x, [(0, 0), *padding, (0, 0)]), x.shape
-    total = jnp.zeros((), jnp.float32)
-    for row, column in np.ndindex(kernel.shape[:2]):
-        shifted = padded[:, row : row + height : strides[0], column : column + width : strides[1]]
-        total += shifted * kernel[row, column].reshape(1, 1, 1, -1).astype(jnp.float32)
-    return total.astype(x.dtype)
+    shape = channels, (kernel, kernel), stride
+    return nn.Conv(*shape, padding=kernel // 2, conv_general_dilated=convolve, **options)
 
 
 class ConvUnit(nn.Module):
@@ -65,13 +50,11 @@ class ConvUnit(nn.Module):
 
     @nn.compact
     def __call__(self, x: Float[Array, "b h w c"]) -> Float[Array, "b h_out w_out c_out"]:
-        is_depthwise = 1 < self.groups == self.channels == x.shape[-1]
         x = darknet_conv(
             self.channels,
             self.kernel,
             self.stride,
             feature_group_count=self.groups,
-            conv_general_dilated=_depthwise if is_depthwise else None,
             use_bias=self.norm is None,
             dtype=self.dtype,
             name="conv",
