@@ -176,6 +176,23 @@ def test_a_worker_that_dies_as_it_starts_fails_only_its_own_run(tmp_path, monkey
     assert ["exit code -9" in each.error for each in news] == [True, True]
 
 
+def test_small_runs_share_a_gpu_as_far_as_its_mode_its_memory_and_the_cores_go(monkeypatch):
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    roomy = Machine("gpu", 2, list(range(12)), 10**12, 60 * 10**9)
+
+    def gpus(configs, most=None, **changes):
+        shares = share_out(roomy._replace(**changes), configs, most)
+        return "".join(share.environment["CUDA_VISIBLE_DEVICES"] for share in shares)
+
+    assert (gpus([TINY] * 9), gpus([TINY] * 3), gpus([TINY] * 9, 2)) == ("010101", "010", "01")
+    assert gpus([TINY] * 9, shareable_bytes=5 * 10**9) == "0101"
+    assert gpus([TINY] * 9, shareable_bytes=0) == gpus([TINY] * 9, free_bytes=10**9) == "01"
+    assert gpus([TINY] * 8 + [Config()]) == "01"
+    shares = share_out(roomy, [TINY] * 9, None)
+    assert [core for share in shares for core in share.cores] == roomy.cores
+    assert {share.environment["XLA_PYTHON_CLIENT_PREALLOCATE"] for share in shares} == {"false"}
+
+
 def test_gpu_workers_get_their_own_visible_devices_and_a_tpu_has_one_worker(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5,6,7")
 
