@@ -135,6 +135,17 @@ def whole(config, tmp_path_factory):
     return folder
 
 
+def test_no_step_waits_for_its_size_to_compile(whole, tmp_path, caplog):
+    def note(step, line):
+        counts.append(sum("XLA compilation" in each for each in caplog.messages))
+
+    counts, changes = [], {"model.width": 1 / 64, "runtime.evaluations": 1}
+    with jax.log_compiles():
+        run(override(whole.config(), changes), tmp_path, on_progress=note)
+    *training, scoring = counts
+    assert training[0] == training[-1] < scoring
+
+
 def require_same_end(whole, broken, resumed_at):
     run(whole.config(), broken.path)
     assert [launch["from_step"] for launch in broken.record()["launches"]] == [0, *resumed_at]

@@ -69,6 +69,15 @@ class TrainingBatches:
         rng = generator(config.seed, Stream.CANVAS, step // config.augment.resize_every)
         return int(rng.choice(config.training_sizes))
 
+    def first_step_of_each_side(self, start: int) -> list[int]:
+        """Among the steps from `start` on."""
+        config, firsts = self._config, dict[int, int]()
+        for step in range(start, config.steps):
+            firsts.setdefault(self.side(step), step)
+            if len(firsts) == len(set(config.training_sizes)):
+                break
+        return list(firsts.values())
+
     def _sample(self, position: int, side: int) -> Sample:
         epoch, place = divmod(position, len(self._examples))
         index = int(self._order(epoch)[place])

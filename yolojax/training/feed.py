@@ -1,7 +1,7 @@
 """A run's inputs, made once for all the runs that see the same."""
 
 import time
-from collections.abc import Generator, Hashable, Sequence
+from collections.abc import Generator, Hashable, Iterator, Sequence
 from functools import partial
 
 import jax
@@ -26,10 +26,8 @@ class Feed:
 
     def __init__(self, config: Config, dataset: Dataset, model: YOLOv3, layout: Layout) -> None:
         self._config, self._model, self._layout = config, model, layout
-        self._make_batch = partial(
-            TrainingBatches(dataset.splits[config.train_split], config),
-            rows=layout.own_rows(config.batch_size),
-        )
+        self._source = TrainingBatches(dataset.splits[config.train_split], config)
+        self._make_batch = partial(self._source, rows=layout.own_rows(config.batch_size))
         self._pictures = [example.picture for example in dataset.splits[config.eval_split]]
         self._batches: Generator[Batch, None, None] | None = None
         self._step, self._latest = -1, list[MicroBatch]()
@@ -50,12 +48,13 @@ class Feed:
             self.close()  # The next run to ask meets the same fault, and not a spent generator.
             raise
         self.seconds_waited += time.monotonic() - asked
-        self._latest = [
-            MicroBatch(self._encode(variables, images), truths)
-            for images, truths in self._layout.split(batch)
-        ]
-        self._step = step
+        self._step, self._latest = step, self._split(variables, batch)
         return self._latest
+
+    def of_each_shape(self, start: int, variables: Variables) -> Iterator[list[MicroBatch]]:
+        """A batch of each canvas side that the steps from `start` on will have."""
+        for step in self._source.first_step_of_each_side(start):
+            yield self._split(variables, self._make_batch(step))
 
     def scored(self, variables: Variables) -> Generator[Inputs, None, None]:
         """The scored split, as `letterboxed_batches` divides it."""
@@ -78,6 +77,12 @@ class Feed:
         if self._batches:
             self._batches.close()
         self._batches = None
+
+    def _split(self, variables: Variables, batch: Batch) -> list[MicroBatch]:
+        return [
+            MicroBatch(self._encode(variables, images), truths)
+            for images, truths in self._layout.split(batch)
+        ]
 
     def _encode(self, variables: Variables, images: Inputs) -> Inputs:
         if not self._config.model.has_frozen_backbone:

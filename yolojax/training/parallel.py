@@ -25,7 +25,6 @@ AXIS = "devices"
 
 Devices = tuple[jax.Device, ...]
 StepOutput = tuple[TrainState, step.StepMetrics]
-TrainStep = Callable[[TrainState, Sequence[MicroBatch], Objective, Rates], StepOutput]
 
 
 class Layout(NamedTuple):
@@ -65,47 +64,60 @@ def replicate(tree: PyTree, devices: Devices) -> PyTree:
     return jax.device_put(tree, NamedSharding(Mesh(devices, (AXIS,)).local_mesh, PartitionSpec()))
 
 
-@functools.cache
-def parallel_train_step(model: YOLOv3, optimizer_name: str, layout: Layout) -> TrainStep:
-    """One update from a whole batch. It is cached, so a process's runs share one compilation."""
-    count, together = len(layout.devices), layout.devices_per_group
-    if together > 1:
-        teams = tuple(tuple(range(first, first + together)) for first in range(0, count, together))
-        model = model.clone(axis_name=AXIS, axis_index_groups=teams if together < count else None)
-    differentiate = functools.partial(step.differentiate, model=model, axis_name=AXIS)
-    update = functools.partial(
-        step.update,
-        model=model,
-        micro_batches=layout.micro_batches,
-        optimizer_name=optimizer_name,
-        axis_name=AXIS,
-    )
-    pmap = functools.partial(jax.pmap, axis_name=AXIS, donate_argnums=0, devices=layout.devices)
+class TrainStep:
+    """One update from a whole batch."""
 
-    def both(
-        state: TrainState, batch: MicroBatch, objective: Objective, rates: Rates
-    ) -> StepOutput:
-        return update(*differentiate(state, batch, objective), rates)
+    def __init__(self, model: YOLOv3, optimizer_name: str, layout: Layout) -> None:
+        count, together = len(layout.devices), layout.devices_per_group
+        if together > 1:
+            teams = tuple(tuple(range(n, n + together)) for n in range(0, count, together))
+            groups = teams if together < count else None
+            model = model.clone(axis_name=AXIS, axis_index_groups=groups)
+        differentiate = functools.partial(step.differentiate, model=model, axis_name=AXIS)
+        update = functools.partial(
+            step.update,
+            model=model,
+            micro_batches=layout.micro_batches,
+            optimizer_name=optimizer_name,
+            axis_name=AXIS,
+        )
+        pmap = functools.partial(jax.pmap, axis_name=AXIS, donate_argnums=0, devices=layout.devices)
 
-    parallel_both = pmap(both, in_axes=(None, 0, None, None), out_axes=None)
-    parallel_differentiate = pmap(differentiate, in_axes=(None, 0, None), out_axes=(None, 0))
-    parallel_update = pmap(update, in_axes=(None, 0, None), out_axes=None)
-    add = jax.jit(optax.tree.add, donate_argnums=0)
+        def both(
+            state: TrainState, batch: MicroBatch, objective: Objective, rates: Rates
+        ) -> StepOutput:
+            return update(*differentiate(state, batch, objective), rates)
 
-    def train_step(
-        state: TrainState, batch: Sequence[MicroBatch], objective: Objective, rates: Rates
+        self._both = pmap(both, in_axes=(None, 0, None, None), out_axes=None)
+        self._differentiate = pmap(differentiate, in_axes=(None, 0, None), out_axes=(None, 0))
+        self._update = pmap(update, in_axes=(None, 0, None), out_axes=None)
+        self._add = jax.jit(optax.tree.add, donate_argnums=0)
+
+    def __call__(
+        self, state: TrainState, batch: Sequence[MicroBatch], objective: Objective, rates: Rates
     ) -> StepOutput:
         first, *rest = batch
         if not rest:
-            return parallel_both(state, first, objective, rates)
+            return self._both(state, first, objective, rates)
         # Not a `lax.scan`: inside a loop, XLA's CPU kernel gradients run about 20 times slower.
-        state, total = parallel_differentiate(state, first, objective)
+        state, total = self._differentiate(state, first, objective)
         for micro_batch in rest:
-            state, contribution = parallel_differentiate(state, micro_batch, objective)
-            total = add(total, contribution)
-        return parallel_update(state, total, rates)
+            state, contribution = self._differentiate(state, micro_batch, objective)
+            total = self._add(total, contribution)
+        return self._update(state, total, rates)
 
-    return train_step
+    def lower(
+        self, state: TrainState, batch: Sequence[MicroBatch], objective: Objective, rates: Rates
+    ) -> jax.stages.Lowered:
+        """The part that depends on the batch's shape. Once that is compiled, a call reuses it."""
+        first, *rest = batch
+        if not rest:
+            return self._both.lower(state, first, objective, rates)
+        return self._differentiate.lower(state, first, objective)
+
+
+parallel_train_step = functools.cache(TrainStep)
+"""Cached, so that a process's runs share one compilation."""
 
 
 def map_inputs(

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import jax
 
 from yolojax.config import Config
+from yolojax.data.batches import prefetch
 from yolojax.data.records import Dataset
 from yolojax.errors import InputError
 from yolojax.interruptions import Interrupted
@@ -35,6 +36,9 @@ from yolojax.training.together import Turns
 ProgressCallback = Callable[[int, dict[str, Any] | None], None]
 """Told the number of steps done, with the line of metrics whenever one is logged."""
 
+_MOST_COMPILING = 4
+"""Each compilation of the full network holds a gigabyte or more."""
+
 _ROUND_OFF = ("cores", "devices", "libraries")
 """What a launch records that decides the order of sums."""
 
@@ -56,6 +60,7 @@ class Run:
         config = job.config
         self.job, self.config, self.dataset, self.folder = job, config, job.dataset, job.folder
         self.layout, self.model, self.feed = layout, start.model, feed
+        self.train_step = parallel_train_step(self.model, config.optimizer.name, layout)
         self.rules = Rules(config.protocol, config.measure)
         self.anchors = choose_anchors(config, start, job.dataset.splits[config.train_split])
         objective = make_objective(config, self.anchors, job.loss)
@@ -141,10 +146,24 @@ class Run:
 
     def _train(self) -> Turns:
         try:
+            # With several processes, `pmap`'s lowering may delete the donated state.
+            if len(self.config.training_sizes) > 1 and jax.process_count() == 1:
+                self._compile_every_size()
             yield from self._log_windows()
         except Interrupted:
             self._save()
             raise
+
+    def _compile_every_size(self) -> None:
+        """Side by side and before the first step, so that no new size holds the devices up."""
+        rates = rates_at(self.config.optimizer, 0, self.config.steps)
+        lowered = (
+            self.train_step.lower(self.state, batch, self.objective, rates)
+            for batch in self.feed.of_each_shape(self.window.step, self.state.variables)
+        )
+        threads = min(_MOST_COMPILING, len(usable_cores()))
+        for _ in prefetch(jax.stages.Lowered.compile, lowered, threads):
+            self._stop_if_asked()
 
     def _log_windows(self) -> Turns:
         config, runtime, window = self.config, self.config.runtime, self.window
@@ -176,13 +195,12 @@ class Run:
 
     def _take_steps(self, stop: int) -> Turns:
         config = self.config
-        train_step = parallel_train_step(self.model, config.optimizer.name, self.layout)
         for step in range(self.window.step, stop):
             yield step
             self._stop_if_asked()
             rates = rates_at(config.optimizer, step, config.steps)
             batch = self.feed.training(step, self.state.variables)
-            self.state, metrics = train_step(self.state, batch, self.objective, rates)
+            self.state, metrics = self.train_step(self.state, batch, self.objective, rates)
             self.window.add(metrics)
             self.job.on_progress(step, None)
 
