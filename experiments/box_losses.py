@@ -7,11 +7,11 @@ short schedule are no paper's. docs/results.md has its scores on BCCD and its co
 """
 
 from yolojax.config import override
-from yolojax.recipes import SMALL
+from yolojax.recipes import QUICK
 from yolojax.studies import Experiment
 
 experiment = Experiment(
-    base=override(SMALL, {"steps": 1200}),
+    base=override(QUICK, {"steps": 800}),
     axes={"loss": ["mse", "iou", "giou", "diou", "ciou"]},
     seeds=3,
     caption="Unless box weights were tuned, this table ranks nothing.",

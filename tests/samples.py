@@ -22,7 +22,7 @@ from yolojax.models.architecture import Architecture
 from yolojax.models.darknet.weights import write_weights
 from yolojax.models.initial_weights import initial_variables
 from yolojax.models.yolov3 import YOLOv3
-from yolojax.recipes import SMALL
+from yolojax.recipes import QUICK, SMALL
 from yolojax.studies.all_tables import tables_of
 from yolojax.studies.results import open_results
 from yolojax.studies.stages import stages
@@ -227,7 +227,7 @@ LAUNCH = str(Path(__file__).parents[1] / "launch.py")
 TINY_FLAGS = [
     str(word)
     for name, value in settings(TINY).items()
-    if value != settings(SMALL)[name]
+    if any(value != settings(recipe)[name] for recipe in (QUICK, SMALL))
     for word in (f"--{name.replace('_', '-')}", *(value if isinstance(value, list) else [value]))
 ]
 

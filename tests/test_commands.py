@@ -35,8 +35,9 @@ def test_train_prints_one_json_object_and_says_what_it_chose(data, tmp_path):
     assert done.returncode == 0, done.stderr
     result, stored = json.loads(done.stdout), json.loads((tmp_path / "result.json").read_text())
     assert [result[name] for name in ("AP", "AP50", "AP75")] == list(stored["scores"].values())[:3]
-    assert "the small recipe" in done.stderr
+    assert "the quick recipe" in done.stderr
     assert "seed=3, steps=6" in done.stderr
+    assert "stem=True" in done.stderr
     assert (tmp_path / "diagnostics.png").read_bytes().startswith(b"\x89PNG")
 
 

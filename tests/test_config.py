@@ -60,9 +60,10 @@ def test_a_batch_that_does_not_fit_the_devices_is_refused():
 
 def test_the_manual_gives_every_setting_with_its_value_in_each_recipe():
     page = (Path(__file__).parents[1] / "docs/settings.md").read_text(encoding="utf-8")
-    rows = re.findall(r"^\| `([\w.]+)` \| (.*?) \| (.*?) \| (.*?) \|", page, re.MULTILINE)
+    rows = re.findall(r"^\| `([\w.]+)` \| (.*?) \| (.*?) \| (.*?) \| (.*?) \|", page, re.MULTILINE)
     documented = {name: values for name, *values in rows if name in settings(Config())}
-    columns = [settings(each) for each in (recipes.SMALL, recipes.FULL, recipes.DARKNET)]
+    shipped = recipes.QUICK, recipes.SMALL, recipes.FULL, recipes.DARKNET
+    columns = [settings(each) for each in shipped]
     actual = {name: [str(column[name]) for column in columns] for name in columns[0]}
-    actual["steps"][:2] = ["by data size"] * 2
+    actual["steps"][:3] = ["by data size"] * 3
     assert documented == actual

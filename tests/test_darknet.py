@@ -84,6 +84,7 @@ def test_every_supported_section_decodes_as_in_opencv():
         network(
             2, override(TINY, {"model.head": "spp", "model.depth": (1, 0, 2, 0, 1)}).model
         ).architecture,
+        network(2, override(TINY, {"model.stem": False}).model).architecture,
         Architecture(3, Backbone("darknet19", 1 / 16, leaky="relie"), "tiny", 1 / 16),
         Architecture(
             1,
@@ -91,7 +92,7 @@ def test_every_supported_section_decodes_as_in_opencv():
             width=1 / 32,
         ),
     ],
-    ids=["cfg", "spp", "darknet19", "resnet50"],
+    ids=["cfg", "spp", "stemless", "darknet19", "resnet50"],
 )
 def test_a_written_network_reads_back_as_the_same_function(architecture, tmp_path):
     model, anchors = YOLOv3(architecture), architecture.own_anchors / np.float32(3)

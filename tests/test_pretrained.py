@@ -119,7 +119,7 @@ def assert_holds(start, saved, wanted):
 )
 def test_darknet_53_keeps_its_published_size_under_a_thin_head(tmp_path, numbers):
     saved = write_darknet(file := tmp_path / "darknet53.conv.74", YOLOv3(Architecture(80)), numbers)
-    start = start_from(file)
+    start = start_from(file, stem=False)
     file.unlink()
     assert (start.model.architecture.backbone, start.model.architecture.width) == (
         Backbone(),

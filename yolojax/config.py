@@ -88,6 +88,8 @@ class ModelConfig:
     """Multiplies every layer's channel count, except in a pretrained backbone."""
     depth: tuple[Count, Count, Count, Count, Count] = (1, 2, 8, 8, 4)
     """Residual blocks in each of Darknet-53's five stages, unless it is pretrained."""
+    stem: bool = True
+    """Whether Darknet-53 starts with its full-resolution convolution, unless it is pretrained."""
     neck_depth: Literal[1, 3, 5] = 5
     """Convolutions before each scale's output branch."""
     dtype: Literal["float32", "bfloat16"] = "float32"

@@ -13,7 +13,7 @@ from yolojax.config import (
     override,
 )
 
-RecipeName = Literal["small", "full", "darknet"]
+RecipeName = Literal["quick", "small", "full", "darknet"]
 
 DARKNET = Config()
 """The paper's network, with Darknet's optimiser, schedule and augmentation for Pascal VOC."""
@@ -88,6 +88,17 @@ SMALL = Config(
 )
 """A quarter-width network that learns from scratch in minutes on a CPU."""
 
+QUICK = override(
+    SMALL,
+    {
+        "model.depth": (0, 1, 1, 1, 1),
+        "model.stem": False,
+        "model.neck_depth": 1,
+        "nms.iou_threshold": 0.6,
+    },
+)
+"""That without the layers that cost a CPU most for what a short run learns from them."""
+
 FULL = override(
     SMALL,
     {
@@ -106,13 +117,14 @@ FULL = override(
 
 
 def default_recipe(platform: str) -> RecipeName:
-    return "small" if platform == "cpu" else "full"
+    return "quick" if platform == "cpu" else "full"
 
 
 def recipe(name: RecipeName, training_images: int) -> Config:
     """A recipe sized for a dataset. Darknet's keeps its published length."""
     if name == "darknet":
         return DARKNET
-    # More images earn more steps but fewer epochs: 2,400 steps at 200 images, 24,000 at 20,000.
-    steps = max(1000, round(int(170 * math.sqrt(training_images)), -2))
-    return override(SMALL if name == "small" else FULL, {"steps": steps})
+    config, factor = {"quick": (QUICK, 100), "small": (SMALL, 170), "full": (FULL, 170)}[name]
+    # More images earn more steps but fewer epochs.
+    steps = max(1000, round(int(factor * math.sqrt(training_images)), -2))
+    return override(config, {"steps": steps})

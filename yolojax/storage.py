@@ -13,7 +13,7 @@ from PIL import Image
 
 from yolojax.errors import InputError
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 
 Record = dict[str, Any]
 Migrations = Mapping[int, Callable[[Record], Record]]

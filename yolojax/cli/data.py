@@ -36,7 +36,7 @@ class Data:
     """A dataset in Pascal VOC, COCO, YOLO or TFDS format, or builtin:shapes."""
     out: Path = Path("runs/data")
     """The folder for the contact sheet, DATASET.samples.jpg."""
-    recipe: RecipeName = "small"
+    recipe: RecipeName = "quick"
     """Whose size and augmentation the samples have."""
     labels_only: bool = False
     """Leave the images unopened where the labels state their sizes, and draw nothing."""

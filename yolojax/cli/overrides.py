@@ -20,6 +20,8 @@ def _with_optional_fields(group: Any, wanted: list[str], prefix: str = "") -> ty
             if get_origin(kind) is Literal:  # The config checks it; tyro would offer None too.
                 choices = get_args(kind)
                 kind, metavar = type(choices[0]), "{" + ",".join(map(str, choices)) + "}"
+            if field.default is True:  # A bare flag could never turn it off.
+                kind, metavar = tyro.conf.FlagConversionOff[bool], "{True,False}"
             flag = tyro.conf.arg(help=field.description, help_behavior_hint="", metavar=metavar)
             fields.append((name, Annotated[kind | None, flag], None))
     return dataclasses.make_dataclass(group.__name__, fields, namespace={"__doc__": group.__doc__})

@@ -27,7 +27,7 @@ class Train:
     out: Path
     """The run's folder."""
     recipe: Literal["auto"] | RecipeName = "auto"
-    """The settings that the other flags change. auto is small on a CPU, and otherwise full."""
+    """The settings that the other flags change. auto is quick on a CPU, and otherwise full."""
     json: bool = False
     """Print the result as one JSON object."""
     profile: Path | None = None

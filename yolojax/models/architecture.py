@@ -43,6 +43,8 @@ class Backbone:
     """The activation of the Darknets; ResNets use ReLU."""
     mean_and_std: tuple[Rgb, Rgb] | None = None
     """Of the images that it was pretrained on, if it expects them normalised."""
+    stem: bool = True
+    """Whether Darknet-53 has its first convolution."""
 
     def __post_init__(self) -> None:
         _check_width(self.width, "The backbone")
@@ -86,7 +88,7 @@ class Architecture:
         """What the settings describe, apart from any files that they name."""
         heads_own: BackboneName = "tiny" if config.head == "tiny" else "darknet53"
         name = heads_own if config.backbone == "auto" else config.backbone
-        backbone = Backbone(name, config.width, config.depth)
+        backbone = Backbone(name, config.width, config.depth, stem=config.stem)
         return cls(classes, backbone, config.head, config.width, config.neck_depth)
 
     @property

@@ -30,7 +30,9 @@ class StartingPoint(NamedTuple):
 
     def describe(self) -> str:
         architecture, shapes = self.model.architecture, trace(self.model).shapes
-        network = f"{architecture.backbone.name} with the {architecture.head} head"
+        backbone = architecture.backbone
+        stemless = " without its stem," * (backbone.name == "darknet53" and not backbone.stem)
+        network = f"{backbone.name}{stemless} with the {architecture.head} head"
         if architecture.cfg:
             network = "the .cfg's layers, without its dropout and training options"
         every, pretrained = count(shapes["params"]), count(self.pretrained.get("params"))

@@ -1,4 +1,4 @@
-"""Backbones. Each has a stem and five stages, of which stage N ends at stride 2^N."""
+"""Backbones. Each has five stages, of which stage N ends at stride 2^N."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -24,7 +24,7 @@ def stages_of(
     staged = replace(blocks, unit=unit).scaled(backbone.width)
     match backbone.name:
         case "darknet53":
-            return darknet53(staged, images, backbone.depth)
+            return darknet53(staged, images, backbone.depth, backbone.stem)
         case "darknet19":
             return darknet19(staged, images)
         case "tiny":

@@ -7,9 +7,9 @@ from yolojax.models.blocks import Blocks, Map
 STEM_CHANNELS = 32
 
 
-def darknet53(blocks: Blocks[Map], images: Map, depth: tuple[int, ...]) -> list[Map]:
+def darknet53(blocks: Blocks[Map], images: Map, depth: tuple[int, ...], stem: bool) -> list[Map]:
     """A stem, then five stages that each halve the map and add `depth` residual blocks."""
-    x = blocks.unit(STEM_CHANNELS, 3, stage=1, name="stem")(images)
+    x = blocks.unit(STEM_CHANNELS, 3, stage=1, name="stem")(images) if stem else images
     stages = []
     for stage, count in enumerate(depth, start=1):
         unit, channels = partial(blocks.unit, stage=stage), STEM_CHANNELS * 2**stage

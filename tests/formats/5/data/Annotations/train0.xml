@@ -1,0 +1,9 @@
+<annotation>
+<size><width>64</width><height>48</height></size>
+<object>
+<name>cat</name><bndbox><xmin>6</xmin><ymin>16</ymin><xmax>23</xmax><ymax>39</ymax></bndbox>
+</object>
+<object>
+<name>dog</name><bndbox><xmin>39</xmin><ymin>7</ymin><xmax>55</xmax><ymax>28</ymax></bndbox>
+</object>
+</annotation>

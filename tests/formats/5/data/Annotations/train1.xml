@@ -1,0 +1,9 @@
+<annotation>
+<size><width>64</width><height>48</height></size>
+<object>
+<name>cat</name><bndbox><xmin>8</xmin><ymin>1</ymin><xmax>29</xmax><ymax>14</ymax></bndbox>
+</object>
+<object>
+<name>dog</name><bndbox><xmin>39</xmin><ymin>14</ymin><xmax>55</xmax><ymax>40</ymax></bndbox>
+</object>
+</annotation>

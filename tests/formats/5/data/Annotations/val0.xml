@@ -1,0 +1,9 @@
+<annotation>
+<size><width>64</width><height>48</height></size>
+<object>
+<name>cat</name><bndbox><xmin>6</xmin><ymin>7</ymin><xmax>23</xmax><ymax>34</ymax></bndbox>
+</object>
+<object>
+<name>dog</name><bndbox><xmin>33</xmin><ymin>15</ymin><xmax>46</xmax><ymax>41</ymax></bndbox>
+</object>
+</annotation>
