@@ -24,17 +24,17 @@ def _library(array: Tensor) -> Any:
     return array.__array_namespace__()
 
 
-def _operations(array: Tensor) -> Any:
-    """What has `minimum`, `maximum` and `unstack`."""
+def _extremes(array: Tensor) -> Any:
+    """What has `minimum` and `maximum`."""
     if isinstance(array, np.ndarray | np.generic):
         return np
-    from yolojax import quick_gradients
+    from yolojax import extremes
 
-    return quick_gradients
+    return extremes
 
 
 def _length(start: Tensor, end: Tensor) -> Tensor:
-    return _operations(start).maximum(end - start, 0.0)
+    return _extremes(start).maximum(end - start, 0.0)
 
 
 @dataclass(frozen=True)
@@ -81,12 +81,12 @@ def around(x: Tensor, y: Tensor, width: Tensor, height: Tensor) -> Corners[Tenso
 
 
 def corners(boxes: Float[Tensor, "*batch 4"]) -> Corners[Tensor]:
-    return Corners(*_operations(boxes).unstack(boxes, axis=-1))
+    return Corners(*_library(boxes).unstack(boxes, axis=-1))
 
 
 def intersection(a: Corners[Tensor], b: Corners[Tensor]) -> Corners[Tensor]:
     """Inverted, and so of no area, where the boxes are disjoint."""
-    xp = _operations(a.x1)
+    xp = _extremes(a.x1)
     start = xp.maximum(a.x1, b.x1), xp.maximum(a.y1, b.y1)
     return Corners(*start, xp.minimum(a.x2, b.x2), xp.minimum(a.y2, b.y2))
 
@@ -106,7 +106,7 @@ def unclamped_areas(
 
 def enclosure(a: Corners[Tensor], b: Corners[Tensor]) -> Corners[Tensor]:
     """The smallest box that holds every corner, an inverted box's too."""
-    xp = _operations(a.x1)
+    xp = _extremes(a.x1)
     xs, ys = (a.x1, b.x1, a.x2, b.x2), (a.y1, b.y1, a.y2, b.y2)
     return Corners(*(reduce(pick, axis) for pick in (xp.minimum, xp.maximum) for axis in (xs, ys)))
 
