@@ -21,9 +21,8 @@ OUTLINE = [[round(123.45 + point, 2) for point in range(56)]]  # Makes the file 
 
 
 def write_split(
-    root: Path, photo: Path, split: str, scale: float, rng: np.random.Generator
+    root: Path, photo: Path, split: str, count: int, objects: int, rng: np.random.Generator
 ) -> None:
-    count, objects = (round(scale * each) for each in SPLITS[split])
     width, height = Image.open(photo).size
     (root / split).mkdir()
     images = [
@@ -57,11 +56,12 @@ def write_split(
         (root / "results.json").write_text(json.dumps(results))
 
 
-def write_dataset(root: Path, photo: Path, scale: float = 1) -> None:
+def write_dataset(root: Path, photo: Path, scale: float = 1, crowding: float = 1) -> None:
     if not root.exists():
         (root / "annotations").mkdir(parents=True)
-        for split in SPLITS:
-            write_split(root, photo, split, scale, np.random.default_rng(0))
+        for split, (images, objects) in SPLITS.items():
+            sizes = round(scale * images), round(scale * crowding * objects)
+            write_split(root, photo, split, *sizes, np.random.default_rng(0))
 
 
 def main(root: Path, photo: Path) -> None:

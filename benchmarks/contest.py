@@ -9,6 +9,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
+from unittest import mock
 
 import numpy as np
 
@@ -55,24 +56,42 @@ def hold(contestants: Mapping[str, Contestant]) -> dict[str, Figures]:
 @contextmanager
 def cold_caches() -> Iterator[Path]:
     """A scratch folder. Processes that start from now on keep their compiled code in it."""
-    with tempfile.TemporaryDirectory() as folder:
-        for name in ("JAX_COMPILATION_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"):
-            os.environ[name] = f"{folder}/{name}"
+    names = "JAX_COMPILATION_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        mock.patch.dict(os.environ, {name: f"{folder}/{name}" for name in names}),
+    ):
         yield Path(folder)
 
 
 def seconds_each(
-    work: Callable[[], Any], calls: int, wait: Callable[[Any], Any] = lambda outcome: None
+    work: Callable[[], Any],
+    calls: int,
+    wait: Callable[[Any], Any] = lambda outcome: None,
+    rounds: int = 5,
 ) -> list[float]:
-    """The time of a call, in each of five rounds that end by waiting for the last one's outcome."""
-    rounds = []
-    for _ in range(5):
+    """The time of a call, in each of some rounds that end by waiting for the last one's outcome."""
+    seconds = []
+    for _ in range(rounds):
         began = time.perf_counter()
         for _ in range(calls):
             outcome = work()
         wait(outcome)
-        rounds.append((time.perf_counter() - began) / calls)
-    return rounds
+        seconds.append((time.perf_counter() - began) / calls)
+    return seconds
+
+
+def peak_rate(side: int = 1024, dtype: str = "float32") -> float:
+    """Operations a second in a matrix product, at best."""
+    import jax
+
+    matrix = jax.random.normal(jax.random.key(0), (side, side), dtype)
+    return 2 * side**3 / min(seconds_each(lambda: matrix @ matrix, 10, jax.block_until_ready))
+
+
+def machine_rate() -> str:
+    """A shared host's speed changes from minute to minute."""
+    return f"the machine is at {peak_rate() / 1e9:.0f} GFLOP/s"
 
 
 def with_spread(rounds: Any, style: str) -> str:

@@ -12,7 +12,7 @@ from typing import Any
 import jax
 import numpy as np
 import torch
-from coco_size import write_split
+from coco_size import SPLITS, write_split
 from command_cost import cost_of
 from contest import Row, random_boxes, seconds_each
 from torchvision import ops
@@ -79,7 +79,7 @@ def functions() -> Iterator[Row]:
 def scoring(photo: Path, scratch: Path) -> Iterator[Row]:
     """The peers' times leave out starting Python, which that of `yolojax score` includes."""
     (scratch / "annotations").mkdir(parents=True)
-    write_split(scratch, photo, "val2017", 1, np.random.default_rng(0))
+    write_split(scratch, photo, "val2017", *SPLITS["val2017"], np.random.default_rng(0))
     labels, results = scratch / "annotations/instances_val2017.json", scratch / "results.json"
     command = "score", "--data", labels, "--detections", results
     from_files = [cost_of(command, scratch).seconds for _ in range(3)]

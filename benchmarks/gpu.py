@@ -39,11 +39,11 @@ def main(data: Path, /, toy: bool = False) -> None:
         else:
             config = timed_config(data, {"steps": 400})
             setup, small = Setup(config, folder / "run", (320, 416, 608), "cuda"), SMALL
-        others = train_all(setup, with_compiled=True, others={"checks": partial(checking, small)})
-        checks = others["checks"]["checks"]
+        figures = train_all(setup, with_compiled=True, others={"checks": partial(checking, small)})
+        checks = figures["checks"]["checks"]
         rows = [[what, f"{error:.1e}", f"{allowed:.0e}"] for what, error, allowed in checks]
         show_table(["Against the CPU", "Relative error", "Allowed"], rows)
-        detect_all(setup, with_compiled=True)
+        detect_all(setup, figures, with_compiled=True)
     print(f"This took {time.perf_counter() - began:.0f} s.")
     if not all(error <= allowed for _, error, allowed in checks):
         raise SystemExit("A result differs from the CPU's by more than is allowed.")

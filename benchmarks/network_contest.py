@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from contest import Contestant, Figures, Measure, hold, seconds_each, with_spread
+from contest import Contestant, Figures, Measure, hold, peak_rate, seconds_each, with_spread
 
 from yolojax import process
 from yolojax.cli.console import show_table
@@ -23,7 +23,9 @@ from yolojax.models.architecture import Architecture
 from yolojax.models.operations import count_network
 from yolojax.recipes import FULL
 
-CLASSES = 80
+CLASSES, BATCHES = 80, (1, 32)
+_DETECTIONS = 100
+"""So young a network is sure of nothing, so the score threshold is set to let so many through."""
 OURS, EAGER, COMPILED = "yolojax", "PyTorch eager", "PyTorch compiled"
 
 
@@ -35,6 +37,7 @@ class Setup(NamedTuple):
     device: str
     calls: int = 10
     """Of a detector, in each round."""
+    rounds: int = 5
 
     def dataset(self) -> Dataset:
         """With COCO's number of classes, and too large for its decoded images to be kept."""
@@ -51,14 +54,9 @@ class Setup(NamedTuple):
         placed = ((letterbox(each, size), each.pixels()) for each in pictures)
         return np.stack([place.paste(place.resize(pixels)) for place, pixels in placed])
 
-    @property
-    def batches(self) -> tuple[int, int]:
-        return 1, self.config.batch_size
-
 
 def timed_config(data: Path, changes: Mapping[str, Any]) -> Config:
-    """The `full` recipe, with the score threshold at which Ultralytics detects."""
-    fixed = {"anchors": "yolov3", "runtime.evaluations": 1, "nms.score_threshold": 0.25}
+    fixed = {"anchors": "yolov3", "runtime.evaluations": 1}
     return override(FULL, {"data": str(data), **fixed, **changes})
 
 
@@ -67,6 +65,7 @@ def our_training(setup: Setup) -> Measure:
     process.tune_for_jax()
     import jax
 
+    from yolojax.inference import load
     from yolojax.training.loop import train
     from yolojax.training.run_folder import RunFolder
 
@@ -80,14 +79,14 @@ def our_training(setup: Setup) -> Measure:
             times.extend([time.perf_counter()] if line else [])
 
         train(config, setup.run, dataset=dataset, on_progress=note)
-        side = 1024 if setup.device == "cpu" else 8192
-        matrix = jax.random.normal(jax.random.key(0), (side, side), config.model.dtype)
-        products = seconds_each(lambda: matrix @ matrix, 10, jax.block_until_ready)
+        size = {"size": setup.sizes[-1], "nms.max_detections": _DETECTIONS}
+        found = load(setup.run, settings=size).detect(setup.images(size["size"], 1)[0], min_score=0)
         return {
             "seconds": np.diff(times[:-1]) / config.runtime.log_every,  # The last has the scoring.
             "wait": np.median([line["input_wait"] for line in RunFolder(setup.run).metrics()]),
             "loss": RunFolder(setup.run.with_name("warm-up")).metrics()[0]["loss"],
-            "peak": 2 * side**3 / min(products),
+            "peak": peak_rate(1024 if setup.device == "cpu" else 8192, config.model.dtype),
+            "threshold": found.detections[-1].score,
             "hardware": f"{jax.devices()[0].device_kind}, JAX {jax.__version__}",
         }
 
@@ -112,15 +111,17 @@ def torch_training(setup: Setup, compiled: bool) -> Measure:
     }
 
 
-def _timing(detectors: dict[str, Any], calls: int) -> Measure:
+def _timing(detectors: dict[str, Any], setup: Setup) -> Measure:
     """Each goes from images in the host's memory to the number of detections that came back."""
-    found = {case: [detect() for _ in range(3)][-1] for case, detect in detectors.items()}
+    warm_ups = range(min(3, setup.calls))
+    found = {case: [detect() for _ in warm_ups][-1] for case, detect in detectors.items()}
     return lambda: {
-        case: (seconds_each(each, calls), found[case]) for case, each in detectors.items()
+        case: (seconds_each(each, setup.calls, rounds=setup.rounds), found[case])
+        for case, each in detectors.items()
     }
 
 
-def our_detection(setup: Setup) -> Measure:
+def our_detection(setup: Setup, threshold: float) -> Measure:
     process.tune_for_jax()
     from yolojax.inference import load
 
@@ -129,16 +130,15 @@ def our_detection(setup: Setup) -> Measure:
 
     detectors = {}
     for size in setup.sizes:
-        threshold = setup.config.nms.score_threshold
         detector = load(setup.run, settings={"size": size, "nms.score_threshold": threshold})
-        for batch in setup.batches:
+        for batch in BATCHES:
             detectors[f"{size} px, batch {batch}"] = partial(
                 count, detector, setup.images(size, batch)
             )
-    return _timing(detectors, setup.calls)
+    return _timing(detectors, setup)
 
 
-def torch_detection(setup: Setup, compiled: bool) -> Measure:
+def torch_detection(setup: Setup, threshold: float, compiled: bool) -> Measure:
     os.environ["JAX_PLATFORMS"] = "cpu"
     import torch_yolo
 
@@ -148,13 +148,14 @@ def torch_detection(setup: Setup, compiled: bool) -> Measure:
         return sum(map(len, detect(images)))
 
     trained, detectors = read_run(setup.run), {}
+    trained = trained._replace(config=override(trained.config, {"nms.score_threshold": threshold}))
     for size in setup.sizes:
         detect = torch_yolo.detector(trained, size, setup.device, compiled=compiled)
-        for batch in setup.batches:
+        for batch in BATCHES:
             detectors[f"{size} px, batch {batch}"] = partial(
                 count, detect, setup.images(size, batch)
             )
-    return _timing(detectors, setup.calls)
+    return _timing(detectors, setup)
 
 
 def report_training(setup: Setup, results: dict[str, Figures]) -> None:
@@ -196,7 +197,7 @@ def report_detection(results: dict[str, Figures]) -> None:
 def train_all(
     setup: Setup, *, with_compiled: bool, others: Mapping[str, Contestant] = {}
 ) -> dict[str, Figures]:
-    """Returns the figures of the `others`, which only share the wait."""
+    """Returns all figures, with those of the `others`, which only share the wait."""
     sides = {OURS: partial(our_training, setup), EAGER: partial(torch_training, setup, False)}
     if with_compiled:
         sides[COMPILED] = partial(torch_training, setup, True)
@@ -206,11 +207,16 @@ def train_all(
         math.isclose(results[n]["loss"], results[OURS]["loss"], rel_tol=0.01) for n in sides
     ):
         raise SystemExit("The first losses differ, so the sides did not do the same work.")
-    return {name: results[name] for name in others}
+    return results
 
 
-def detect_all(setup: Setup, *, with_compiled: bool) -> None:
-    sides = {OURS: partial(our_detection, setup), EAGER: partial(torch_detection, setup, False)}
+def detect_all(setup: Setup, trained: dict[str, Figures], *, with_compiled: bool) -> None:
+    threshold = trained[OURS]["threshold"]
+    sides = {
+        OURS: partial(our_detection, setup, threshold),
+        EAGER: partial(torch_detection, setup, threshold, False),
+    }
     for size in setup.sizes if with_compiled else ():  # Apart, since each takes long to compile.
-        sides[f"{COMPILED}, {size}"] = partial(torch_detection, setup._replace(sizes=(size,)), True)
+        one_size = setup._replace(sizes=(size,))
+        sides[f"{COMPILED}, {size}"] = partial(torch_detection, one_size, threshold, True)
     report_detection(hold(sides))

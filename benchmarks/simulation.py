@@ -1,17 +1,14 @@
-"""Time `yolojax.lab.simulate` beside the same experiment as a plain `lax.scan`.
-
-    python benchmarks/simulation.py
-
-Both times include compilation, and no figure is drawn.
-"""
+"""`yolojax.lab.simulate` beside the same experiment as a plain `lax.scan`, with compilation."""
 
 import itertools
 import time
+from collections.abc import Iterator
 from functools import partial
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from contest import Row
 from jaxtyping import Array
 
 from yolojax.lab import simulate
@@ -19,7 +16,7 @@ from yolojax.lab.descent import RATES
 from yolojax.loss_names import ORIGINAL
 
 RATIOS, AREAS = (1 / 4, 1 / 3, 1 / 2, 1, 2, 3, 4), (0.5, 0.67, 0.75, 1, 1.33, 1.5, 2)
-REPEATS = 3
+REPEATS = 2
 
 
 def plain_loss(name: str, box: Array, target: Array) -> tuple[Array, Array]:
@@ -61,19 +58,16 @@ def plain(centres: np.ndarray) -> list[np.ndarray]:
     return [np.asarray(plain_scan(name, start, target)) for name in ORIGINAL]
 
 
-def main() -> None:
+def simulation() -> Iterator[Row]:
+    own, peer = [], []
     for _ in range(REPEATS):
         jax.clear_caches()
         began = time.perf_counter()
         outcomes = simulate()
         between = time.perf_counter()
         curves = plain(outcomes["iou"].centres)
-        own, peer = between - began, time.perf_counter() - between
-        gap = np.abs(np.subtract(curves, [each.errors for each in outcomes.values()])).max()
-        print(
-            f"yolojax {own:.1f} s, plain {peer:.1f} s: {peer / own:.1f}x; curves within {gap:,.0f}"
-        )
-
-
-if __name__ == "__main__":
-    main()
+        own.append(between - began)
+        peer.append(time.perf_counter() - between)
+        errors = np.array([each.errors for each in outcomes.values()])
+        np.testing.assert_allclose(curves, errors, atol=1e-3 * errors.max())
+    yield Row("The simulation", own, "A plain lax.scan", peer)

@@ -4,26 +4,40 @@ import json
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import yaml
 from command_cost import LAUNCH, cost_of
-from contest import Row
+from contest import Row, cold_caches, machine_rate
 
 from yolojax.config import Source
+from yolojax.data.records import Dataset
 from yolojax.data.sources import StoredDataset
 from yolojax.process import pin_to, usable_cores
-from yolojax.recipes import SMALL
+from yolojax.studies.results import open_results
 
-EPOCHS = 100
-SWEEP_RUNS, SWEEP_EPOCHS = 12, 12
+PEERS: dict[str, dict[str, Any]] = {
+    "defaults": {"epochs": 100},
+    # More and larger updates and mild augmentation suit a short run.
+    "tuned": {
+        "epochs": 70,
+        "batch": 8,
+        "nbs": 8,
+        "optimizer": "AdamW",
+        "lr0": 0.003,
+        "warmup_bias_lr": 0.0,
+        "cls": 1.5,
+        "mosaic": 0,
+        "scale": 0.2,
+    },
+}
 
 
-def write_for_ultralytics(data: Path, root: Path) -> int:
-    """Returns the number of training images."""
+def write_for_ultralytics(data: Path, root: Path) -> Dataset:
     dataset = StoredDataset(Source(str(data))).read(["train", "val", "test"])
     for split, examples in dataset.splits.items():
         (root / split).mkdir(parents=True)
@@ -36,16 +50,19 @@ def write_for_ultralytics(data: Path, root: Path) -> int:
             np.savetxt(image.with_suffix(".txt"), rows, "%g")
     index = {"path": str(root), "train": "train", "val": "val", "names": list(dataset.classes)}
     (root / "data.yaml").write_text(yaml.safe_dump(index))
-    return len(dataset.splits["train"])
+    return dataset
 
 
-def _ultralytics(root: Path, epochs: int, seeds: Sequence[int], processes: int) -> float:
+def _ultralytics(
+    root: Path, name: str, settings: Mapping[str, Any], seeds: Sequence[int], processes: int = 1
+) -> float:
     began, script = time.perf_counter(), Path(__file__).with_name("ultralytics_run.py")
     started = []
     for n, cores in enumerate(np.array_split(usable_cores(), processes)):
-        arguments = script, root / "data.yaml", root / f"out-{n}", epochs, *seeds[n::processes]
+        arguments = script, root / "data.yaml", root / f"{name}-{n}", json.dumps(settings)
+        command = [sys.executable, *map(str, (*arguments, *seeds[n::processes]))]
         with (root / f"log-{n}.txt").open("w") as log:
-            command, pin = [sys.executable, *map(str, arguments)], partial(pin_to, cores.tolist())
+            pin = partial(pin_to, cores.tolist())
             started.append(subprocess.Popen(command, stdout=log, stderr=log, preexec_fn=pin))
     for n, process in enumerate(started):
         if process.wait():
@@ -59,25 +76,53 @@ def _ap(*arguments: object) -> str:
     return f"{figures['AP']:.3f}"
 
 
+def _peers_ap(data: Path, split: str, folder: Path, classes: Sequence[str]) -> str:
+    """Its classes are numbered from 1, and its images are known by their files."""
+    rows = json.loads((folder / "predictions.json").read_bytes())
+    named = [
+        row | {"image_id": 0, "category_name": classes[row["category_id"] - 1]} for row in rows
+    ]
+    (found := folder / "named.json").write_text(json.dumps(named))
+    return _ap("score", "--data", data, "--split", split, "--detections", found)
+
+
 def accuracy(data: Path, scratch: Path) -> Iterator[Row]:
-    write_for_ultralytics(data, scratch)
-    ours = cost_of(["train", "--data", data, "--out", scratch / "ours"], scratch).seconds
-    theirs = _ultralytics(scratch, EPOCHS, [0], 1)
-    for split in ("val", "test"):
-        where, found = ("--data", data, "--split", split), scratch / f"out-0/{split}-0.json"
-        own, peer = (
-            _ap("eval", scratch / "ours", *where),
-            _ap("score", *where, "--detections", found),
-        )
-        print(f"AP on {split}: yolojax {own}, Ultralytics {peer}")
-    yield Row(f"Plain `train`; the peer for {EPOCHS} epochs", [ours], "Ultralytics", [theirs])
+    """Our three seeds come before, between and after the peer's runs, since machines drift."""
+    classes = write_for_ultralytics(data, scratch).classes
+
+    def ours(seed: int) -> float:
+        out = scratch / f"ours-{seed}"
+        with cold_caches() as cache:
+            cost = cost_of(["train", "--data", data, "--out", out, "--seed", seed], cache)
+        val, test = (_ap("eval", out, "--split", split) for split in ("val", "test"))
+        print(f"yolojax, seed {seed}: {cost}; AP {val} on val, {test} on test; {machine_rate()}")
+        return cost.seconds
+
+    own, peers = [ours(0)], {}
+    for seed, (name, settings) in enumerate(PEERS.items(), start=1):
+        peers[name], folder = _ultralytics(scratch, name, settings, [0]), scratch / f"{name}-0/0"
+        _ultralytics(scratch, name, {"split": "test"}, [0])
+        val = _peers_ap(data, "val", folder, classes)
+        test = _peers_ap(data, "test", folder / "test", classes)
+        print(f"Ultralytics, {name}: AP {val} on val, {test} on test; {machine_rate()}")
+        own.append(ours(seed))
+    for name, seconds in peers.items():
+        yield Row("Plain `train`", own, f"Ultralytics, {name}", [seconds])
 
 
-def sweep(data: Path, scratch: Path) -> Iterator[Row]:
-    """Both sides train on as many images, with one process on each core."""
-    images = SWEEP_EPOCHS * write_for_ultralytics(data, scratch)
-    losses, steps = ("iou", "giou", "diou", "ciou"), round(images / SMALL.batch_size)
-    command = "run", "box_losses", "--data", data, "--out", scratch / "ours", "--steps", steps
-    ours = cost_of([*command, "--seeds", SWEEP_RUNS // len(losses), "--losses", *losses], scratch)
-    theirs = _ultralytics(scratch, SWEEP_EPOCHS, range(SWEEP_RUNS), len(usable_cores()))
-    yield Row(f"{SWEEP_RUNS} runs of {images:,} images", [ours.seconds], "Ultralytics", [theirs])
+def sweep(data: Path, scratch: Path, peer_runs: int) -> Iterator[Row]:
+    """Both sides' runs are of one length, with one process on each core."""
+    images = len(write_for_ultralytics(data, scratch).splits["train"])
+    ours = cost_of(["run", "box_losses", "--data", data, "--out", scratch / "ours"], scratch)
+    runs = open_results(scratch / "ours").runs
+    config = runs[0].folder.config()
+    seen = config.steps * config.batch_size
+    print(f"{len(runs)} runs of {seen:,} images: {ours}; {machine_rate()}")
+    print((scratch / "ours/table.md").read_text(encoding="utf-8"))
+
+    epochs, processes = round(seen / images), min(peer_runs, len(usable_cores()))
+    settings = PEERS["tuned"] | {"epochs": epochs}
+    theirs = _ultralytics(scratch, "sweep", settings, range(peer_runs), processes)
+    print(f"Ultralytics, {peer_runs} runs of {epochs} epochs: {theirs:.0f} s; {machine_rate()}")
+    own, peer = ours.seconds / (len(runs) * seen), theirs / (peer_runs * epochs * images)
+    yield Row("Plain `run box_losses`, 1,000 images", [1000 * own], "Ultralytics", [1000 * peer])
