@@ -10,8 +10,7 @@ from contextlib import contextmanager
 
 import platformdirs
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # From glibc's malloc.h.
-_INT_MAX = 2**31 - 1
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # From glibc's malloc.h.
 
 DETERMINISTIC_FLAG = "--xla_gpu_deterministic_ops=true"
 
@@ -66,6 +65,6 @@ def tune_for_jax() -> None:
     if platform.libc_ver()[0] == "glibc":
         # XLA frees its buffers after every step. Keeping them saves faulting each page in again.
         mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_TRIM_THRESHOLD, _INT_MAX)
-        mallopt(_M_MMAP_THRESHOLD, _INT_MAX)
+        mallopt(_M_TRIM_THRESHOLD, -1)
+        mallopt(_M_MMAP_MAX, 0)
         mallopt(_M_ARENA_MAX, 1)
