@@ -96,6 +96,7 @@ def our_training(setup: Setup) -> Measure:
 def torch_training(setup: Setup, compiled: bool) -> Measure:
     """The step alone, on one batch that lies on the device."""
     os.environ["JAX_PLATFORMS"] = "cpu"
+    process.keep_freed_memory()
     import torch
     import torch_yolo
 
@@ -140,12 +141,15 @@ def our_detection(setup: Setup, threshold: float) -> Measure:
 
 def torch_detection(setup: Setup, threshold: float, compiled: bool) -> Measure:
     os.environ["JAX_PLATFORMS"] = "cpu"
+    process.keep_freed_memory()
     import torch_yolo
 
     from yolojax.training.trained import read_run
 
     def count(detect: Any, images: np.ndarray) -> int:
-        return sum(map(len, detect(images)))
+        each = 4 if setup.device == "cpu" else len(images)  # As yolojax does, to stay in the cache.
+        parts = (images[first : first + each] for first in range(0, len(images), each))
+        return sum(len(found) for part in parts for found in detect(part))
 
     trained, detectors = read_run(setup.run), {}
     trained = trained._replace(config=override(trained.config, {"nms.score_threshold": threshold}))
@@ -175,6 +179,7 @@ def report_training(setup: Setup, results: dict[str, Figures]) -> None:
     show_table(["Training", "Images a second", "Our lead", "Of the peak", "First loss"], rows)
     print(f"{ours['hardware']}, {results[EAGER]['hardware']}, {len(process.usable_cores())} cores")
     print(f"The peak, a {config.model.dtype} matrix product, is {ours['peak'] / 1e12:.3g} TFLOP/s.")
+    print("The shares count a direct convolution's operations, whatever the method.")
     print(f"yolojax waited for input for {ours['wait']:.0%} of the time.", flush=True)
 
 

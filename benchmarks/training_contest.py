@@ -48,7 +48,7 @@ def write_for_ultralytics(data: Path, root: Path) -> Dataset:
             low, high = boxes[:, :2] / sides, boxes[:, 2:] / sides
             rows = np.column_stack([labels, (low + high) / 2, high - low])
             np.savetxt(image.with_suffix(".txt"), rows, "%g")
-    index = {"path": str(root), "train": "train", "val": "val", "names": list(dataset.classes)}
+    index = {"path": str(root), "names": list(dataset.classes)} | {s: s for s in dataset.splits}
     (root / "data.yaml").write_text(yaml.safe_dump(index))
     return dataset
 
@@ -76,8 +76,10 @@ def _ap(*arguments: object) -> str:
     return f"{figures['AP']:.3f}"
 
 
-def _peers_ap(data: Path, split: str, folder: Path, classes: Sequence[str]) -> str:
-    """Its classes are numbered from 1, and its images are known by their files."""
+def _peers_ap(data: Path, split: str, root: Path, name: str, classes: Sequence[str]) -> str:
+    """Of seed 0. Its classes are numbered from 1, and its images are known by their files."""
+    _ultralytics(root, name, {"split": split}, [0])
+    folder = root / f"{name}-0/0/{split}"
     rows = json.loads((folder / "predictions.json").read_bytes())
     named = [
         row | {"image_id": 0, "category_name": classes[row["category_id"] - 1]} for row in rows
@@ -100,10 +102,8 @@ def accuracy(data: Path, scratch: Path) -> Iterator[Row]:
 
     own, peers = [ours(0)], {}
     for seed, (name, settings) in enumerate(PEERS.items(), start=1):
-        peers[name], folder = _ultralytics(scratch, name, settings, [0]), scratch / f"{name}-0/0"
-        _ultralytics(scratch, name, {"split": "test"}, [0])
-        val = _peers_ap(data, "val", folder, classes)
-        test = _peers_ap(data, "test", folder / "test", classes)
+        peers[name] = _ultralytics(scratch, name, settings, [0])
+        val, test = (_peers_ap(data, split, scratch, name, classes) for split in ("val", "test"))
         print(f"Ultralytics, {name}: AP {val} on val, {test} on test; {machine_rate()}")
         own.append(ours(seed))
     for name, seconds in peers.items():
@@ -112,7 +112,8 @@ def accuracy(data: Path, scratch: Path) -> Iterator[Row]:
 
 def sweep(data: Path, scratch: Path, peer_runs: int) -> Iterator[Row]:
     """Both sides' runs are of one length, with one process on each core."""
-    images = len(write_for_ultralytics(data, scratch).splits["train"])
+    dataset = write_for_ultralytics(data, scratch)
+    images = len(dataset.splits["train"])
     ours = cost_of(["run", "box_losses", "--data", data, "--out", scratch / "ours"], scratch)
     runs = open_results(scratch / "ours").runs
     config = runs[0].folder.config()
@@ -121,8 +122,9 @@ def sweep(data: Path, scratch: Path, peer_runs: int) -> Iterator[Row]:
     print((scratch / "ours/table.md").read_text(encoding="utf-8"))
 
     epochs, processes = round(seen / images), min(peer_runs, len(usable_cores()))
-    settings = PEERS["tuned"] | {"epochs": epochs}
+    settings = {"epochs": epochs, "mosaic": 0}  # Few updates and no mosaic cost it least.
     theirs = _ultralytics(scratch, "sweep", settings, range(peer_runs), processes)
     print(f"Ultralytics, {peer_runs} runs of {epochs} epochs: {theirs:.0f} s; {machine_rate()}")
+    print(f"Its first run's AP on val: {_peers_ap(data, 'val', scratch, 'sweep', dataset.classes)}")
     own, peer = ours.seconds / (len(runs) * seen), theirs / (peer_runs * epochs * images)
     yield Row("Plain `run box_losses`, 1,000 images", [1000 * own], "Ultralytics", [1000 * peer])

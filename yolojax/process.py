@@ -62,8 +62,12 @@ def tune_for_jax() -> None:
     cache = platformdirs.user_cache_path("yolojax") / "compiled"
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.5")
+    keep_freed_memory()
+
+
+def keep_freed_memory() -> None:
+    """XLA frees its buffers after every step. Keeping them saves faulting each page in again."""
     if platform.libc_ver()[0] == "glibc":
-        # XLA frees its buffers after every step. Keeping them saves faulting each page in again.
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_TRIM_THRESHOLD, -1)
         mallopt(_M_MMAP_MAX, 0)
