@@ -151,6 +151,11 @@ def test_a_reduced_table_says_so_and_shows_no_published_figure(experiment, tmp_p
     assert "not tuned" in tables["paper"].notes[1]
 
 
+def test_reducing_never_enlarges_the_quick_network():
+    experiment = load_experiment("box_losses")
+    assert reduced(experiment).base == experiment.base
+
+
 def test_reducing_keeps_what_the_rows_compare_and_shrinks_pixels_alike():
     rows = reduced(load_experiment("diou_voc")).rows()
     assert [(c.objective.box_weight, c.nms.method) for _, c, _ in rows[-2:]] == [

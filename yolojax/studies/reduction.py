@@ -7,7 +7,7 @@ import numpy as np
 
 from yolojax.config import Config, Source, override, settings
 from yolojax.models.architecture import Architecture
-from yolojax.recipes import DARKNET, SMALL
+from yolojax.recipes import DARKNET, QUICK, SMALL
 from yolojax.studies.experiment import Experiment
 from yolojax.studies.measurement import Measurement
 from yolojax.studies.variants import Changes, Rescored, all_rows
@@ -49,7 +49,8 @@ def reduced(experiment: Experiment) -> Experiment:
     sizes = {*axes.get("size", ()), *(own["size"] for own in own_sizes if "size" in own)}
     if sizes and base.augment.sizes:  # One training still serves every test size.
         changes["augment.sizes"] = sorted({*sizes, changes["size"]})
-    small = override(SMALL, changes | shrunk({"anchors": base.anchors}))
+    recipe = QUICK if base.model == QUICK.model else SMALL  # That one is smaller already.
+    small = override(recipe, changes | shrunk({"anchors": base.anchors}))
 
     rows = zip(experiment.rows(), all_rows(small, variants, axes, {}), strict=False)
     names = {before.name: after.name for before, after in rows}

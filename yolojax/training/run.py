@@ -21,6 +21,7 @@ from yolojax.process import usable_cores
 from yolojax.training import checkpoints, hosts
 from yolojax.training.checkpoints import Checkpoint
 from yolojax.training.feed import Feed
+from yolojax.training.inputs import MicroBatch
 from yolojax.training.logbook import Logbook
 from yolojax.training.optimizer import rates_at
 from yolojax.training.parallel import Layout, parallel_train_step, replicate
@@ -146,9 +147,6 @@ class Run:
 
     def _train(self) -> Turns:
         try:
-            # With several processes, `pmap`'s lowering may delete the donated state.
-            if len(self.config.training_sizes) > 1 and jax.process_count() == 1:
-                self._compile_every_size()
             yield from self._log_windows()
         except Interrupted:
             self._save()
@@ -157,12 +155,14 @@ class Run:
     def _compile_every_size(self) -> None:
         """Side by side and before the first step, so that no new size holds the devices up."""
         rates = rates_at(self.config.optimizer, 0, self.config.steps)
-        lowered = (
-            self.train_step.lower(self.state, batch, self.objective, rates)
-            for batch in self.feed.of_each_shape(self.window.step, self.state.variables)
-        )
+
+        def lowered(batch: list[MicroBatch]) -> jax.stages.Lowered:
+            self._stop_if_asked()
+            return self.train_step.lower(self.state, batch, self.objective, rates)
+
+        batches = self.feed.of_each_shape(self.window.step, self.state.variables)
         threads = min(_MOST_COMPILING, len(usable_cores()))
-        for _ in prefetch(jax.stages.Lowered.compile, lowered, threads):
+        for _ in prefetch(jax.stages.Lowered.compile, map(lowered, batches), threads):
             self._stop_if_asked()
 
     def _log_windows(self) -> Turns:
@@ -174,6 +174,9 @@ class Run:
 
         last_save = time.monotonic()
         began = last_save - (self.log.lines[-1]["seconds"] if self.log.lines else 0)
+        # With several processes, `pmap`'s lowering may delete the donated state.
+        if len(config.training_sizes) > 1 and jax.process_count() == 1:
+            self._compile_every_size()
         for stop in sorted(stop for stop in stops if stop >= earliest):
             opened, waited = time.monotonic(), self.feed.seconds_waited
             yield from self._take_steps(stop)

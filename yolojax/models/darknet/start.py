@@ -46,7 +46,7 @@ def read_start(
     raise InputError(
         f"{file} holds {count:,} numbers, but the network has {ends[-1]:,}, and neither its "
         "first layers nor another class count make up the difference. Check that the file came "
-        "whole, and describe its network with --model.cfg, or with --recipe full and --model.head."
+        "whole, and describe its network with --model.cfg, or with --recipe and --model.head."
     )
 
 
