@@ -5,7 +5,6 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -57,13 +56,14 @@ def _ultralytics(
     root: Path, name: str, settings: Mapping[str, Any], seeds: Sequence[int], processes: int = 1
 ) -> float:
     began, script = time.perf_counter(), Path(__file__).with_name("ultralytics_run.py")
-    started = []
-    for n, cores in enumerate(np.array_split(usable_cores(), processes)):
+    started, all_cores = [], usable_cores()
+    for n, cores in enumerate(np.array_split(all_cores, processes)):
         arguments = script, root / "data.yaml", root / f"{name}-{n}", json.dumps(settings)
         command = [sys.executable, *map(str, (*arguments, *seeds[n::processes]))]
+        pin_to(cores.tolist())  # The child inherits this. A hook would fork with JAX's threads.
         with (root / f"log-{n}.txt").open("w") as log:
-            pin = partial(pin_to, cores.tolist())
-            started.append(subprocess.Popen(command, stdout=log, stderr=log, preexec_fn=pin))
+            started.append(subprocess.Popen(command, stdout=log, stderr=log))
+    pin_to(all_cores)
     for n, process in enumerate(started):
         if process.wait():
             raise SystemExit((root / f"log-{n}.txt").read_text())
