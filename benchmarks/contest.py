@@ -14,9 +14,10 @@ from unittest import mock
 import numpy as np
 
 Figures = dict[str, Any]
-Measure = Callable[[], Figures]
+Measure = Iterator[Figures]
+"""Does one piece of the timing whenever it is advanced."""
 Contestant = Callable[[], Measure]
-"""Compiles and warms up, and returns the function that does the timing."""
+"""Compiles and warms up."""
 
 _ready: list[Measure] = []
 
@@ -36,20 +37,22 @@ def _get_ready(contestant: Contestant) -> float:
     return time.perf_counter() - began
 
 
-def _measure() -> Figures:
-    return _ready.pop()()
+def _take_turn() -> Figures:
+    return next(_ready[0], {})
 
 
 def hold(contestants: Mapping[str, Contestant]) -> dict[str, Figures]:
+    """They take turns, so that each piece is timed close to its rivals'."""
     spawn = multiprocessing.get_context("spawn")
     with ExitStack() as stack:
         pools = {name: stack.enter_context(ProcessPoolExecutor(1, spawn)) for name in contestants}
         started = {name: pools[name].submit(_get_ready, each) for name, each in contestants.items()}
-        seconds = {name: each.result() for name, each in started.items()}
-        results = {}
-        for name, pool in pools.items():
-            results[name] = pool.submit(_measure).result()
-            print(f"{name}: ready in {seconds[name]:.0f} s", flush=True)
+        for name, each in started.items():
+            print(f"{name}: ready in {each.result():.0f} s", flush=True)
+        results: dict[str, Figures] = {name: {} for name in pools}
+        while any(turn := [pool.submit(_take_turn).result() for pool in pools.values()]):
+            for own, figures in zip(results.values(), turn, strict=True):
+                own.update(figures)
         return results
 
 

@@ -65,7 +65,7 @@ def measure(
             loader(Setup(timed_config(data, {}), scratch, (), "cpu"))
         case "network":
             sizes, config = (320, 416, 608), timed_config(data, _NETWORK)
-            setup = Setup(config, scratch / "run", sizes, "cpu", calls=1, rounds=2)
+            setup = Setup(config, scratch / "run", sizes, "cpu", calls=1, rounds=3)
             detect_all(setup, train_all(setup, with_compiled=False), with_compiled=False)
         case "accuracy":
             yield from accuracy(data, scratch)

@@ -24,7 +24,7 @@ TOY = {"size": 64, "model.width": 1 / 16, "model.depth": (0, 0, 1, 0, 0), "model
 def checking(config: Config) -> Measure:
     from gpu_check import checks
 
-    return partial(dict, checks=[tuple(each) for each in checks(config)])
+    return iter([{"checks": [tuple(each) for each in checks(config)]}])
 
 
 def main(data: Path, /, toy: bool = False) -> None:

@@ -72,7 +72,7 @@ def our_training(setup: Setup) -> Measure:
     dataset, config = setup.dataset(), setup.config
     train(override(config, {"steps": 1}), setup.run.with_name("warm-up"), dataset=dataset)
 
-    def measure() -> Figures:
+    def measure() -> Measure:
         times: list[float] = []
 
         def note(step: int, line: Any) -> None:
@@ -81,7 +81,7 @@ def our_training(setup: Setup) -> Measure:
         train(config, setup.run, dataset=dataset, on_progress=note)
         size = {"size": setup.sizes[-1], "nms.max_detections": _DETECTIONS}
         found = load(setup.run, settings=size).detect(setup.images(size["size"], 1)[0], min_score=0)
-        return {
+        yield {
             "seconds": np.diff(times[:-1]) / config.runtime.log_every,  # The last has the scoring.
             "wait": np.median([line["input_wait"] for line in RunFolder(setup.run).metrics()]),
             "loss": RunFolder(setup.run.with_name("warm-up")).metrics()[0]["loss"],
@@ -90,7 +90,7 @@ def our_training(setup: Setup) -> Measure:
             "hardware": f"{jax.devices()[0].device_kind}, JAX {jax.__version__}",
         }
 
-    return measure
+    return measure()
 
 
 def torch_training(setup: Setup, compiled: bool) -> Measure:
@@ -103,23 +103,22 @@ def torch_training(setup: Setup, compiled: bool) -> Measure:
     batch = TrainingBatches(setup.dataset().splits["train"], setup.config)(0)
     step = torch_yolo.trainer(setup.config, CLASSES, batch, setup.device, compiled=compiled)
     first, *_ = (float(step()) for _ in range(4))
-    calls = setup.config.runtime.log_every
-    hardware = f"PyTorch {torch.__version__}"
-    return lambda: {
-        "seconds": seconds_each(step, calls, float),
-        "loss": first,
-        "hardware": hardware,
-    }
+
+    def measure() -> Measure:
+        seconds = seconds_each(step, setup.config.runtime.log_every, float)
+        yield {"seconds": seconds, "loss": first, "hardware": f"PyTorch {torch.__version__}"}
+
+    return measure()
 
 
 def _timing(detectors: dict[str, Any], setup: Setup) -> Measure:
     """Each goes from images in the host's memory to the number of detections that came back."""
     warm_ups = range(min(3, setup.calls))
     found = {case: [detect() for _ in warm_ups][-1] for case, detect in detectors.items()}
-    return lambda: {
-        case: (seconds_each(each, setup.calls, rounds=setup.rounds), found[case])
+    return (
+        {case: (seconds_each(each, setup.calls, rounds=setup.rounds), found[case])}
         for case, each in detectors.items()
-    }
+    )
 
 
 def our_detection(setup: Setup, threshold: float) -> Measure:
