@@ -3,7 +3,7 @@
     yolojax run box_losses --data PATH --seeds 3
 
 The losses are those of arXiv:1804.02767, 1902.09630 and 1911.08287, but the small network and
-short schedule are no paper's. docs/results.md has its scores on BCCD and its cost.
+short schedule are no paper's. docs/results.md has its scores on BCCD, docs/speed.md its cost.
 """
 
 from yolojax.config import override
