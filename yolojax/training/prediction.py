@@ -1,7 +1,10 @@
 """Run a network over pictures and collect what it finds."""
 
 import functools
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from typing import NamedTuple
 
 import jax
@@ -11,7 +14,7 @@ from jaxtyping import Array, Bool, Float, PyTree, UInt8
 
 from yolojax.boxes.suppression import Survivors, nms
 from yolojax.config import Config, NmsConfig
-from yolojax.data.batches import loader_threads, prefetch
+from yolojax.data.batches import loader_threads
 from yolojax.data.placement import letterbox
 from yolojax.data.records import Picture
 from yolojax.detection.coding import BOX, class_scores, decode
@@ -37,17 +40,21 @@ def letterboxed_batches(
     """Of each batch, the part that this process's devices take. Blank images fill the last."""
     side, own = config.size, own_devices(devices)
 
-    def load(first: int) -> UInt8[np.ndarray, "devices images side side 3"]:
-        images = np.zeros((len(own), images_per_device, side, side, 3), np.uint8)
-        for share, device in zip(images, own, strict=True):
-            start = first + device * images_per_device
-            for image, picture in zip(share, pictures[start : start + len(share)], strict=False):
-                placement = letterbox(picture, side)
-                image[:] = placement.paste(placement.resize(picture.pixels()))
-        return images
+    def fill(image: UInt8[np.ndarray, "side side 3"], picture: Picture) -> None:
+        placement = letterbox(picture, side)
+        image[:] = placement.paste(placement.resize(picture.pixels()))
 
-    firsts = range(0, len(pictures), len(devices) * images_per_device)
-    return prefetch(load, firsts, loader_threads(config))
+    # The threads share each batch, so that an accelerator does not wait long for the first.
+    with ThreadPoolExecutor(loader_threads(config)) as pool:
+        for first in range(0, len(pictures), len(devices) * images_per_device):
+            images = np.zeros((len(own), images_per_device, side, side, 3), np.uint8)
+            starts = (first + device * images_per_device for device in own)
+            shares = [
+                pool.map(fill, share, pictures[start : start + images_per_device])
+                for share, start in zip(images, starts, strict=True)
+            ]
+            deque(chain(*shares), maxlen=0)
+            yield images
 
 
 def predict(
