@@ -26,7 +26,8 @@ def _worst_error(function: Callable[..., Any], *arguments: np.ndarray) -> float:
         jax.tree.leaves(jax.jit(function)(*jax.device_put(arguments, device)))
         for device in (jax.devices()[0], jax.devices("cpu")[0])
     )
-    return float(np.max(list(map(relative_error, jax.device_get(found), jax.device_get(wanted)))))
+    errors = map(relative_error, jax.device_get(found), jax.device_get(wanted), strict=True)
+    return float(np.max(list(errors)))
 
 
 def checks(config: Config) -> Iterator[Check]:

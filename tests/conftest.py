@@ -33,8 +33,6 @@ def pytest_configure(config):
         return
     os.environ[UNOPTIMISED.upper()] = "1"
     jax.config.update(UNOPTIMISED, True)
-    if jax.__version_info__[:2] == (0, 10):  # XLA aborts on a flag that it does not know.
-        os.environ["XLA_FLAGS"] = "--xla_cpu_use_fusion_emitters=false"
 
 
 @pytest.fixture(scope="session", autouse=True)

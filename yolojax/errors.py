@@ -3,9 +3,6 @@
 import difflib
 from collections import Counter
 from collections.abc import Hashable, Iterable
-from typing import TypeVar
-
-_Value = TypeVar("_Value", bound=Hashable)
 
 
 class InputError(Exception):
@@ -20,5 +17,5 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     return f"Choose from: {', '.join(choices)}."
 
 
-def repeats(values: Iterable[_Value]) -> list[_Value]:
+def repeats[Value: Hashable](values: Iterable[Value]) -> list[Value]:
     return [value for value, count in Counter(values).items() if count > 1]

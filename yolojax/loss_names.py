@@ -88,7 +88,7 @@ def _options(arguments: str, loss: str) -> dict[str, Option]:
                 options = {each.arg: ast.literal_eval(each.value) for each in keywords if each.arg}
                 if len(options) == len(keywords) and _are_plain(options):
                     return options
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         pass
     raise InputError(
         f"The options of the loss {loss!r} cannot be read. Give each once, as NAME=VALUE, with a "

@@ -49,7 +49,7 @@ def collect_less_often() -> None:
     gc.set_threshold(20_000)
 
 
-def _hush_abandoned_writes(unraisable: "sys.UnraisableHookArgs") -> None:
+def _hush_abandoned_writes(unraisable: sys.UnraisableHookArgs) -> None:
     """Once one array of a checkpoint has failed, each of the others would print a traceback."""
     if str(unraisable.exc_value) != "Event loop is closed":
         sys.__unraisablehook__(unraisable)

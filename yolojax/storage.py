@@ -73,7 +73,7 @@ def read_record(file: Path, migrations: Migrations | None = None) -> Record:
     try:
         record = json.loads(file.read_bytes())
         version = record.pop("format")
-    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+    except OSError, ValueError, KeyError, TypeError, AttributeError:
         raise InputError(
             f"{file} is missing, damaged or not from yolojax. Restore it, or use another --out."
         ) from None

@@ -24,7 +24,7 @@ def _geared(a: Corners[Array], centre: int, size: int) -> Corners[Array]:
         size * (a.x2 - a.x1),
         size * (a.y2 - a.y1),
     )
-    return Corners(*map(steered, vars(a).values(), vars(gears).values()))
+    return Corners(*map(steered, vars(a).values(), vars(gears).values(), strict=True))
 
 
 def _overlap(a: Corners[Array], b: Corners[Array]) -> Float[Array, "*batch"]:

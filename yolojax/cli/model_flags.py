@@ -22,7 +22,7 @@ class ModelFlags:
     names: Path | None = None
     """Its classes, one on each line. Unset: the .names file of the same name."""
 
-    def load(self, changes: dict[str, Any]) -> "Detector":
+    def load(self, changes: dict[str, Any]) -> Detector:
         process.tune_for_jax()
         from yolojax.inference import load
 

@@ -4,7 +4,7 @@ import functools
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int, UInt8
@@ -14,9 +14,6 @@ from yolojax.data.augmentation import Sample, augment
 from yolojax.data.records import Example
 from yolojax.process import usable_cores
 from yolojax.randomness import Stream, generator
-
-_Key = TypeVar("_Key")
-_Item = TypeVar("_Item")
 
 # A training split whose pixels fit in this many bytes is decoded only once.
 CACHE_BYTES = 512 * 2**20
@@ -89,12 +86,12 @@ def loader_threads(config: Config) -> int:
     return config.runtime.loader_threads or min(16, len(usable_cores()))
 
 
-def prefetch(
-    make: Callable[[_Key], _Item], keys: Iterable[_Key], threads: int
-) -> Generator[_Item, None, None]:
+def prefetch[Key, Item](
+    make: Callable[[Key], Item], keys: Iterable[Key], threads: int
+) -> Generator[Item]:
     """`map(make, keys)`, worked out a bounded distance ahead. OpenCV releases the GIL."""
     with ThreadPoolExecutor(threads) as pool:
-        pending: deque[Future[_Item]] = deque()
+        pending: deque[Future[Item]] = deque()
         for key in keys:
             pending.append(pool.submit(make, key))
             if len(pending) > threads + 1:

@@ -7,14 +7,12 @@ import tempfile
 import time
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import platformdirs
 from rich import progress
 from rich.console import Console
-
-_Item = TypeVar("_Item")
 
 LARGE = 1000
 """Fewer images than this are quick to check again."""
@@ -46,7 +44,7 @@ def _file(key: str) -> Path:
 def recall(key: str, kind: Any) -> Any:
     try:
         return msgspec.msgpack.decode(_file(key).read_bytes(), type=kind)
-    except (OSError, msgspec.DecodeError):
+    except OSError, msgspec.DecodeError:
         return None
 
 
@@ -60,7 +58,7 @@ def remember(key: str, value: Any) -> None:
         Path(partial.name).replace(file)
 
 
-def with_progress(items: Iterable[_Item], count: int) -> Iterable[_Item]:
+def with_progress[Item](items: Iterable[Item], count: int) -> Iterable[Item]:
     """Shows a bar on a terminal, while a large set of images is checked."""
     console = Console(stderr=True)
     if count < LARGE or not console.is_terminal:

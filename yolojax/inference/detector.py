@@ -55,7 +55,9 @@ class Detector:
         changes = {"nms.score_threshold": self._min_score if min_score is None else min_score}
         (image, boxes, labels, scores), truncated, _ = self.predict(pictures, changes, on_progress)
         names = (self.classes[label] for label in labels)
-        detections = list(map(Detection, names, scores.tolist(), map(tuple, boxes.tolist())))
+        detections = list(
+            map(Detection, names, scores.tolist(), map(tuple, boxes.tolist()), strict=True)
+        )
         ends = np.searchsorted(image, np.arange(len(pictures) + 1))
         return [
             Found(picture, detections[start:end], self.classes, bool(is_cut))

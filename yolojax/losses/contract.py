@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.tree_util import Partial
 from jaxtyping import Array, Float
 
 from yolojax.losses.loading import PairLoss
@@ -60,7 +59,7 @@ def fault_at(check: str, detail: str, pred: np.ndarray, target: np.ndarray) -> F
 
 
 def values_and_gradients(
-    call: Partial,
+    call: Callable[..., Any],
     pred: Float[Array, "pairs 4"],
     target: Float[Array, "pairs 4"],
     image_size: Any = IMAGE_SIZE,

@@ -56,9 +56,9 @@ class PairLoss(NamedTuple):
     """The file that defines it, for messages."""
     fingerprint: str = ""
 
-    def identified(self, fingerprint: str) -> "PairLoss":
+    def identified(self, fingerprint: str) -> PairLoss:
         """Losses with one fingerprint share their compiled code."""
-        adapter = replace(cast(_Adapter, self.call.func), identity=fingerprint)
+        adapter = replace(cast(_Adapter, cast(Partial, self.call).func), identity=fingerprint)
         return self._replace(call=Partial(adapter), fingerprint=fingerprint)
 
 

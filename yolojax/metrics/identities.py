@@ -3,7 +3,6 @@
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -14,8 +13,6 @@ from yolojax.data.records import Dataset, Identifier
 from yolojax.data.splits import is_role, role
 from yolojax.errors import InputError, repeats, suggest
 from yolojax.metrics.tables import Detections
-
-_Key = TypeVar("_Key", bound=Hashable)
 
 
 class Identities:
@@ -97,8 +94,8 @@ class Identities:
         found = {each: label_of[str(each)] for each in distinct}
         return np.array([found[each] for each in ids], int)
 
-    def _images(
-        self, keys: Sequence[_Key], find: Callable[[_Key], int | None], source: Path
+    def _images[Key: Hashable](
+        self, keys: Sequence[Key], find: Callable[[Key], int | None], source: Path
     ) -> Int[np.ndarray, " n"]:
         place_of = {key: find(key) for key in dict.fromkeys(keys)}
         if unknown := [key for key, place in place_of.items() if place is None]:

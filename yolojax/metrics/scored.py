@@ -38,5 +38,5 @@ def read_scored(file: Path) -> Scored:
                 int(stored["images"]),
             )
     # An array's header may claim any size.
-    except (OSError, ValueError, KeyError, EOFError, MemoryError, zipfile.BadZipFile):
+    except OSError, ValueError, KeyError, EOFError, MemoryError, zipfile.BadZipFile:
         raise InputError(f"{file} is damaged. Restore it, or remove it to go without.") from None

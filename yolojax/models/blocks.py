@@ -5,15 +5,15 @@ They are plain functions of these blocks, so one definition serves Flax and the 
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Generic, TypeVar
-
-Map = TypeVar("Map")
-"""A feature map: an array, or only its shape."""
+from typing import Any
 
 
 @dataclass(frozen=True)
-class Blocks(Generic[Map]):
-    """Each takes the arguments of its namesake in `layers`, and returns that layer."""
+class Blocks[Map]:
+    """Each takes the arguments of its namesake in `layers`, and returns that layer.
+
+    `Map` is a feature map: an array, or only its shape.
+    """
 
     unit: Callable[..., Callable[[Map], Map]]
     output: Callable[..., Callable[[Map], Map]]
@@ -22,7 +22,7 @@ class Blocks(Generic[Map]):
     route: Callable[[], Callable[..., Map]]
     shortcut: Callable[..., Callable[[Map, Map], Map]]
 
-    def scaled(self, width: float) -> "Blocks[Map]":
+    def scaled(self, width: float) -> Blocks[Map]:
         def unit(channels: int, *shape: int, **options: Any) -> Callable[[Map], Map]:
             return self.unit(max(1, round(channels * width)), *shape, **options)
 

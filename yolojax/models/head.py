@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from yolojax.models.architecture import Architecture
-from yolojax.models.blocks import Blocks, Map
+from yolojax.models.blocks import Blocks
 
 _PYRAMID = (5, 9, 13)
 
 
-def head(blocks: Blocks[Map], architecture: Architecture, stages: Sequence[Map]) -> list[Map]:
+def head[Map](blocks: Blocks[Map], architecture: Architecture, stages: Sequence[Map]) -> list[Map]:
     """Predicts at each stride, coarsest first, and hands each neck's features to the next."""
     unit, is_tiny = blocks.scaled(architecture.width).unit, architecture.head == "tiny"
     narrow, outputs, neck = 256 if is_tiny else 512, [], None

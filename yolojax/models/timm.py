@@ -79,7 +79,7 @@ def _mean_and_std(file: Path, name: BackboneName) -> tuple[Rgb, Rgb]:
             (float(red), float(green), float(blue)),
             (float(std[0]), float(std[1]), float(std[2])),
         )
-    except (ValueError, LookupError, TypeError, RecursionError):
+    except ValueError, LookupError, TypeError, RecursionError:
         raise InputError(
             f"{config_file} is not timm's: it lacks the architecture, or pretrained_cfg's mean and "
             "std. Replace it, or move it away to take timm's defaults."

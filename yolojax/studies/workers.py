@@ -49,7 +49,7 @@ class _Order(NamedTuple):
 
 def run_all(
     runs: Sequence[PlannedRun], out: Path, shares: Sequence[Share]
-) -> Generator[Advanced | Ended, None, None]:
+) -> Generator[Advanced | Ended]:
     """Train every run, yielding news as it comes. One run's failure does not stop the others.
 
     However it is left, the workers first save and end. SIGTERM to any of them stops all.
@@ -118,7 +118,7 @@ class _Worker:
         try:
             with interruptions.postponed():  # Half a message would be all that `hear_out` found.
                 folder, news = self._pipe.recv()
-        except (EOFError, ConnectionError):
+        except EOFError, ConnectionError:
             self.process.join()
             if self.process.exitcode == -signal.SIGTERM:
                 raise interruptions.Interrupted(signal.SIGTERM) from None

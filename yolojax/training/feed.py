@@ -29,7 +29,7 @@ class Feed:
         self._source = TrainingBatches(dataset.splits[config.train_split], config)
         self._make_batch = partial(self._source, rows=layout.own_rows(config.batch_size))
         self._pictures = [example.picture for example in dataset.splits[config.eval_split]]
-        self._batches: Generator[Batch, None, None] | None = None
+        self._batches: Generator[Batch] | None = None
         self._step, self._latest = -1, list[MicroBatch]()
         self._scored: Sequence[Inputs] = ()
         self.seconds_waited = 0.0
@@ -56,7 +56,7 @@ class Feed:
         for step in self._source.first_step_of_each_side(start):
             yield self._split(variables, self._make_batch(step))
 
-    def scored(self, variables: Variables) -> Generator[Inputs, None, None]:
+    def scored(self, variables: Variables) -> Generator[Inputs]:
         """The scored split, as `letterboxed_batches` divides it."""
         if self._scored:
             yield from self._scored

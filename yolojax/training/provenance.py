@@ -42,7 +42,7 @@ def _commit(version: str) -> str | None:
             return subprocess.check_output(
                 command, cwd=_PACKAGE, text=True, stderr=subprocess.DEVNULL
             ).strip()
-        except (OSError, subprocess.CalledProcessError):
+        except OSError, subprocess.CalledProcessError:
             return None
     built = re.search(r"\+g([0-9a-f]+)(\.d\d+)?", version)
     return built[1] + ("-dirty" if built[2] else "") if built else None

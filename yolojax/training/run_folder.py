@@ -92,7 +92,7 @@ class RunFolder:
     def fingerprint(self) -> str:
         return self.record()["data"]["fingerprint"]
 
-    def has_same_test_as(self, other: "RunFolder") -> bool:
+    def has_same_test_as(self, other: RunFolder) -> bool:
         """Whether two runs that have ended were scored on the same images, by the same rules."""
         own, theirs = self.record()["data"], other.record()["data"]
         keys = own.keys() & theirs.keys() & {"fingerprint", "scored_fingerprint"}

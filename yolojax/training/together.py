@@ -1,17 +1,14 @@
 """Train several runs in step, so that each batch passes through a frozen backbone only once."""
 
 from collections.abc import Generator, Iterator, Mapping
-from typing import TypeVar
 
 from yolojax.interruptions import Interrupted
 
-_Key = TypeVar("_Key")
-
-Turns = Generator[int, None, None]
+Turns = Generator[int]
 """A run that pauses before each step, and tells its number."""
 
 
-def take_turns(runs: Mapping[_Key, Turns]) -> Iterator[tuple[_Key, Exception | None]]:
+def take_turns[Key](runs: Mapping[Key, Turns]) -> Iterator[tuple[Key, Exception | None]]:
     """Always advance the run that is furthest behind. Yields each as it ends or fails.
 
     An interruption is passed on only once every run has met it, and saved.

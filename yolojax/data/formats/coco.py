@@ -67,7 +67,7 @@ def _has_images(file: Path) -> bool:
     try:
         with file.open("rb") as stream:
             content = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return False
     with content:
         return content.find(b'"file_name"') >= 0 and content.find(b'"images"') >= 0

@@ -21,7 +21,7 @@ def _entries(folder: Path, wanted: Callable[[str], object]) -> list[os.DirEntry[
     try:
         with os.scandir(folder) as entries:
             found = [each for each in entries if wanted(each.name.lower())]
-    except (OSError, ValueError):  # A damaged list may have a zero byte in a path.
+    except OSError, ValueError:  # A damaged list may have a zero byte in a path.
         return []
     visible = (each for each in found if not each.name.startswith((".", "__MACOSX")))
     return sorted(visible, key=lambda each: each.name)

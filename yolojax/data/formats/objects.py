@@ -65,7 +65,9 @@ def to_examples(
     ends = np.searchsorted(objects.image[kept], np.arange(len(names) + 1)).tolist()
     rows = list(itertools.starmap(slice, itertools.pairwise(ends)))
     dealt = (map(column[kept].__getitem__, rows) for column in columns)
-    return list(map(Example, names, image_ids or map(_usual_id, names), pictures, *dealt))
+    return list(
+        map(Example, names, image_ids or map(_usual_id, names), pictures, *dealt, strict=True)
+    )
 
 
 def _check_boxes(

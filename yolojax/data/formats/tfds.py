@@ -66,7 +66,7 @@ def splits(folder: Path) -> dict[str, SplitReader]:
     info = _builder(folder).info
     try:
         info.features["image"], info.features["objects"]["bbox"], info.features["objects"]["label"]
-    except (KeyError, TypeError, AttributeError):
+    except KeyError, TypeError, AttributeError:
         raise InputError(
             f"{folder} lacks the features image, objects/bbox and objects/label. "
             "Name a detection dataset, such as voc or coco."

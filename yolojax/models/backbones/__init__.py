@@ -8,10 +8,10 @@ from yolojax.models.architecture import RESNETS, Backbone
 from yolojax.models.backbones.darknet53 import darknet53
 from yolojax.models.backbones.pooled import darknet19, tiny
 from yolojax.models.backbones.resnet import resnet
-from yolojax.models.blocks import Blocks, Map
+from yolojax.models.blocks import Blocks
 
 
-def stages_of(
+def stages_of[Map](
     blocks: Blocks[Map], backbone: Backbone, frozen_stages: int, images: Map
 ) -> list[Map]:
     """Each stage's feature map."""

@@ -2,12 +2,14 @@
 
 from functools import partial
 
-from yolojax.models.blocks import Blocks, Map
+from yolojax.models.blocks import Blocks
 
 STEM_CHANNELS = 32
 
 
-def darknet53(blocks: Blocks[Map], images: Map, depth: tuple[int, ...], stem: bool) -> list[Map]:
+def darknet53[Map](
+    blocks: Blocks[Map], images: Map, depth: tuple[int, ...], stem: bool
+) -> list[Map]:
     """A stem, then five stages that each halve the map and add `depth` residual blocks."""
     x = blocks.unit(STEM_CHANNELS, 3, stage=1, name="stem")(images) if stem else images
     stages = []

@@ -1,9 +1,9 @@
 """The backbones that shrink their maps by pooling: Darknet-19 and YOLOv3-tiny's."""
 
-from yolojax.models.blocks import Blocks, Map
+from yolojax.models.blocks import Blocks
 
 
-def darknet19(blocks: Blocks[Map], images: Map) -> list[Map]:
+def darknet19[Map](blocks: Blocks[Map], images: Map) -> list[Map]:
     """Redmon and Farhadi, arXiv:1612.08242, without the classifier."""
     x = blocks.unit(32, 3, stage=1, name="stem")(images)
     stages = []
@@ -16,7 +16,7 @@ def darknet19(blocks: Blocks[Map], images: Map) -> list[Map]:
     return stages
 
 
-def tiny(blocks: Blocks[Map], images: Map) -> list[Map]:
+def tiny[Map](blocks: Blocks[Map], images: Map) -> list[Map]:
     x = blocks.unit(16, 3, stage=1, name="stem")(images)
     stages = []
     for stage in range(1, 6):

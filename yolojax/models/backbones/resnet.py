@@ -2,10 +2,12 @@
 
 from functools import partial
 
-from yolojax.models.blocks import Blocks, Map
+from yolojax.models.blocks import Blocks
 
 
-def resnet(blocks: Blocks[Map], images: Map, depth: tuple[int, ...], bottleneck: bool) -> list[Map]:
+def resnet[Map](
+    blocks: Blocks[Map], images: Map, depth: tuple[int, ...], bottleneck: bool
+) -> list[Map]:
     """The stem is stage 1, and stages 2 to 5 have `depth` blocks."""
     stages = [blocks.unit(64, 7, 2, stage=1, name="stem")(images)]
     x = blocks.max_pool(3, 2)(stages[0])
@@ -16,7 +18,7 @@ def resnet(blocks: Blocks[Map], images: Map, depth: tuple[int, ...], bottleneck:
     return stages
 
 
-def _residual(blocks: Blocks[Map], x: Map, stage: int, block: int, bottleneck: bool) -> Map:
+def _residual[Map](blocks: Blocks[Map], x: Map, stage: int, block: int, bottleneck: bool) -> Map:
     unit, name = partial(blocks.unit, stage=stage), f"stage{stage}_block{block}"
     narrow, stride = 16 * 2**stage, 2 if block == 1 and stage > 2 else 1
     if bottleneck:
