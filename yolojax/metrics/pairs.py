@@ -19,7 +19,7 @@ class Pairs(NamedTuple):
     truth: Int[np.ndarray, " pairs"]
     overlap: Float[np.ndarray, " pairs"]
 
-    def take(self, rows: Int[np.ndarray, " taken"] | slice) -> Pairs:
+    def take(self, rows: Int[np.ndarray, " taken"] | slice) -> "Pairs":
         return Pairs(*(column[rows] for column in self))
 
 

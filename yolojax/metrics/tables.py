@@ -15,7 +15,7 @@ class Detections(NamedTuple):
     labels: Int[np.ndarray, " detections"]
     scores: Float[np.ndarray, " detections"]
 
-    def take(self, rows: Int[np.ndarray, " taken"]) -> Detections:
+    def take(self, rows: Int[np.ndarray, " taken"]) -> "Detections":
         return Detections(*(values.take(rows, axis=0) for values in self))
 
 
@@ -29,7 +29,7 @@ class GroundTruth(NamedTuple):
     crowd: Bool[np.ndarray, " truths"]
     areas: Float[np.ndarray, " truths"]
 
-    def take(self, rows: Int[np.ndarray, " taken"]) -> GroundTruth:
+    def take(self, rows: Int[np.ndarray, " taken"]) -> "GroundTruth":
         return GroundTruth(*(values[rows] for values in self))
 
     @property

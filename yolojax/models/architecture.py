@@ -84,7 +84,7 @@ class Architecture:
             raise InputError(f"The network's .cfg, {error}") from None
 
     @classmethod
-    def of(cls, config: ModelConfig, classes: int) -> Architecture:
+    def of(cls, config: ModelConfig, classes: int) -> "Architecture":
         """What the settings describe, apart from any files that they name."""
         heads_own: BackboneName = "tiny" if config.head == "tiny" else "darknet53"
         name = heads_own if config.backbone == "auto" else config.backbone

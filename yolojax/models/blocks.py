@@ -22,7 +22,7 @@ class Blocks[Map]:
     route: Callable[[], Callable[..., Map]]
     shortcut: Callable[..., Callable[[Map, Map], Map]]
 
-    def scaled(self, width: float) -> Blocks[Map]:
+    def scaled(self, width: float) -> "Blocks[Map]":
         def unit(channels: int, *shape: int, **options: Any) -> Callable[[Map], Map]:
             return self.unit(max(1, round(channels * width)), *shape, **options)
 
