@@ -132,6 +132,7 @@ def test_two_thresholds_make_a_good_prediction_positive_and_ignore_a_middling_on
     assert (terms.diagnostics.truths, terms.diagnostics.positives_by_iou.sum()) == (1, 2)
 
 
+@pytest.mark.slow
 def test_a_detector_learns_with_every_alternative_at_once_and_is_not_exported(tmp_path):
     changes = {
         "data": str(write_voc(tmp_path / "data")),

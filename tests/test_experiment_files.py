@@ -51,6 +51,7 @@ def test_a_reduced_experiment_runs_all_its_rows_and_poses_as_no_reproduction(nam
     assert [row["variant"] for row in read_results(tmp_path)] == [row.name for row in rows]
 
 
+@pytest.mark.slow
 def test_a_papers_own_protocol_runs_and_reports_beside_its_figures(data, tmp_path):
     smaller = (
         "--train-split train --eval-split val --micro-batches 1 --model.batch-norm-group 0 "

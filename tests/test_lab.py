@@ -164,6 +164,7 @@ CURVES = {
 
 @pytest.mark.parametrize("gradients", CURVES)
 @pytest.mark.usefixtures("optimised")
+@pytest.mark.slow
 def test_the_full_simulation_gives_the_known_curves(gradients, tmp_path, capsys):
     assert main(["simulate", "--gradients", gradients, "--out", str(tmp_path), "--json"]) == 0
     errors = json.loads(capsys.readouterr().out)

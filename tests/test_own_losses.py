@@ -213,6 +213,7 @@ def test_a_files_name_is_no_formula_in_a_spreadsheet(config, tmp_path):
     assert row["variant"] == "'=1+1.py:loss"
 
 
+@pytest.mark.slow
 def test_a_function_from_a_notebook_trains_in_a_sweep_like_the_loss_that_it_wraps(config, tmp_path):
     def wrapped(pred, target, *, image_size):
         return giou_loss(pred, target) * image_size[0] / 32
