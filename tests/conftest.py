@@ -7,6 +7,7 @@ import pytest
 from hypothesis import settings
 from samples import read, write_voc
 
+from yolojax.cli import main
 from yolojax.process import collect_less_often
 
 collect_less_often()
@@ -62,3 +63,13 @@ def shared():
 def pets(tmp_path_factory):
     """A small dataset, read from Pascal VOC files."""
     return read(write_voc(tmp_path_factory.mktemp("pets")), "train", "val")
+
+
+@pytest.fixture
+def status(capsys):
+    def ask(folder="out"):
+        capsys.readouterr()
+        code = main(["status", str(folder)])
+        return code, [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
+
+    return ask

@@ -1,24 +1,20 @@
-"""Sweeps on a stand-in for Slurm, whose jobs run when a test says so, and `yolojax status`."""
+"""Sweeps on a stand-in for Slurm, whose jobs run when a test says so."""
 
-import fcntl
 import os
 import shutil
 import signal
 import subprocess
-import threading
 from pathlib import Path
 
 import psutil
 import pytest
-from samples import TINY, TINY_FLAGS, launch, pretend_to_run, read_results, write_voc
+from samples import TINY_FLAGS, read_results, write_voc
 from submitit.core.submission import process_job
 
-from yolojax import storage
 from yolojax.cli import main
-from yolojax.config import override
 from yolojax.metrics.scoring import PRECISIONS
 from yolojax.models.architecture import Architecture
-from yolojax.studies import Experiment, sweep
+from yolojax.studies import sweep
 from yolojax.studies.hardware import Machine
 from yolojax.studies.slurm import task
 from yolojax.studies.slurm.resources import WARNING_SECONDS
@@ -127,16 +123,6 @@ def cluster(tmp_path, monkeypatch):
 def run(*flags, losses=("iou", "giou")):
     common = "--data", "data", "--out", "out", *TINY_FLAGS, "--losses", *losses
     return main(["run", "quickstart", *common, *map(str, flags)])
-
-
-@pytest.fixture
-def status(capsys):
-    def ask(folder="out"):
-        capsys.readouterr()
-        code = main(["status", str(folder)])
-        return code, [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
-
-    return ask
 
 
 def test_a_repeat_submits_only_what_is_neither_done_nor_in_slurm(cluster, status, monkeypatch):
@@ -306,58 +292,3 @@ def test_a_rescored_run_trains_if_another_job_has_its_weights(cluster):
 def test_bad_options_queue_nothing(cluster, capsys, flags, complaint):
     assert (run(*flags), cluster.queue()) == (2, {})
     assert complaint in capsys.readouterr().err
-
-
-@pytest.fixture
-def local(tmp_path):
-    """A sweep whose runs are done, diverged, begun and begun."""
-    base = override(TINY, {"data": str(write_voc(tmp_path / "data"))})
-    outcomes = [0.5, "diverged", "failed", "failed"]
-    folder = pretend_to_run(Experiment(base=base, seeds=4), tmp_path, outcomes)
-    for each in folder.runs()[2:]:
-        each.folder.error_file.unlink()
-        each.folder.metrics_file.write_text('{"step": 2}\n{"step": 4}\n{"st')
-    return folder
-
-
-def test_a_local_run_is_running_only_while_its_lock_is_held(local, status):
-    third = local.runs()[2].folder.path
-    with storage.exclusive(local.path), storage.exclusive(third):
-        assert status(local.path)[1][-1] == "Runs: 1 done, 1 diverged, 1 running, 1 waiting"
-        assert status(third) == (3, ["running ciou, seed 2 step 4 of 6", "Runs: 1 running"])
-    code, lines = status(local.path)
-    assert (code, lines[-1]) == (1, "Runs: 1 done, 1 diverged, 2 stopped")
-    assert (status(local.runs()[0].folder.path)[0], status(third / "nothing")[0]) == (0, 2)
-
-
-def test_a_run_that_starts_during_a_probe_waits_for_it(tmp_path, monkeypatch):
-    def start():
-        with storage.exclusive(tmp_path):
-            started.append(True)
-
-    def flock(file, operation, real=fcntl.flock):
-        try:
-            real(file, operation)
-        except BlockingIOError:
-            refused.set()
-            raise
-        if operation & fcntl.LOCK_SH:
-            starter.start()
-            refused.wait()
-
-    started, refused, starter = [], threading.Event(), threading.Thread(target=start)
-    (tmp_path / ".lock").touch()
-    monkeypatch.setattr(fcntl, "flock", flock)
-    assert not storage.is_held(tmp_path)
-    starter.join()
-    assert started
-
-
-def test_status_imports_neither_jax_nor_submitit_and_writes_nothing(local):
-    def stamps():
-        return {path: path.stat().st_mtime_ns for path in local.path.rglob("*")}
-
-    before, done = stamps(), launch("status", local.path, python_options=["-X", "importtime"])
-    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert (done.returncode, imported & {"tyro", "jax", "submitit"}) == (1, {"tyro"})
-    assert stamps() == before
